@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Measures mrjoin beside its peers on TPC-H. `scripts/bench.sh --help` lists the suites.
+set -euo pipefail
+# shellcheck source=scripts/tools.sh
+source "$(dirname "$0")/tools.sh"
+
+python_tools duckdb==2.0.1 polars==2.2.0 tpchgen-cli==4.0.0
+conda_tool tsv-utils tsv-utils
+cargo build --quiet --release
+scripts/cluster.sh install >/dev/null
+export PATH=$PWD/target/release:$tools/tsv-utils/bin:$PATH
+in_private_network python3 scripts/bench/main.py "$@"

@@ -1,0 +1,111 @@
+"""Measures mrjoin beside its peers, and prints Markdown tables. Every output is checked against DuckDB's."""
+
+import argparse
+
+import cluster
+from data import FOLDER, LOOKUP, WIDE, Join, table
+from measure import PEERS, Run, check, digest, heading, median, output_of, row, timed
+
+ONE_CORE = "taskset --cpu-list 0"
+
+
+def run(join: Join, scale: int, flags: str = "") -> str:
+    return (
+        f"mrjoin run --threads 2 {table(join.left, scale)} {table(join.right, scale)} {' '.join(join.flags())} {flags}"
+    )
+
+
+def race(commands: dict[str, str], repeats: int) -> dict[str, Run]:
+    """The commands take turns, so that a slow spell of the machine hits them all."""
+    rounds = [{name: timed(command) for name, command in commands.items()} for _ in range(repeats)]
+    return {name: median([runs[name] for runs in rounds]) for name in commands}
+
+
+def compare(join: Join, scale: int, commands: dict[str, str], repeats: int) -> None:
+    """The first command is ours. Those that start with `cat` only copy, and are not checked."""
+    expected = digest(f"{PEERS} duckdb {join.name} {scale}")
+    for name, command in commands.items():
+        if not command.startswith("cat "):
+            check(name, command, expected)
+    results = race(commands, repeats)
+    ours = next(iter(results.values()))
+    for name, result in results.items():
+        row(join.name, name, f"{result.seconds:.2f}", f"{result.seconds / ours.seconds:.2f}", f"{result.peak_mib:.0f}")
+
+
+def one_machine(scale: int, repeats: int) -> None:
+    columns = ("Join", "Program", "Wall s", "This / ours", "Peak MiB")
+    heading(f"One core, scale factor {scale}", *columns)
+    for join in LOOKUP, WIDE:
+        left, right = table(join.left, scale), table(join.right, scale)
+        commands = {
+            "map-join-mapper": f"{ONE_CORE} map-join-mapper --right {right} {' '.join(join.flags())} <{left}",
+            "tsv-join": f"{ONE_CORE} tsv-join -f {right} -k 1 -d {join.key} -a {join.columns()} <{left}",
+        }
+        compare(join, scale, commands, repeats)
+    heading(f"Two threads, scale factor {scale}", *columns)
+    for join in LOOKUP, WIDE:
+        commands = {
+            "run": run(join, scale),
+            "run --memory 64m": run(join, scale, "--memory 64m"),
+            "DuckDB": f"{PEERS} duckdb {join.name} {scale}",
+            "Polars": f"POLARS_MAX_THREADS=2 {PEERS} polars {join.name} {scale}",
+            "cat of the inputs": f"cat {table(join.left, scale)} {table(join.right, scale)}",
+        }
+        compare(join, scale, commands, repeats)
+    explanation(scale, repeats)
+
+
+def explanation(scale: int, repeats: int) -> None:
+    """`--quiet` leaves the explanation out."""
+    heading("The cost of the explanation", "Join", "Quiet s", "Explained s", "Ratio")
+    half = FOLDER / "half-of-orders.tsv"
+    output_of(f"sed -n '1~2p' {table('orders', scale)} >{half}")
+    joins = {"Lookup": run(LOOKUP, scale), "Wide": run(WIDE, scale)}
+    joins["Wide, half unmatched"] = joins["Wide"].replace(str(table("orders", scale)), str(half))
+    for name, command in joins.items():
+        quiet, explained = race({"quiet": f"{command} --quiet", "explained": command}, 5 * repeats).values()
+        row(name, f"{quiet.seconds:.3f}", f"{explained.seconds:.3f}", f"{explained.seconds / quiet.seconds:.2f}")
+
+
+def growth(scale: int, repeats: int) -> None:
+    heading(
+        f"`run` at scale factors 1 and {scale}",
+        "Join",
+        "Flags",
+        "1: s",
+        f"{scale}: s",
+        "Ratio of time per row",
+        "Peak MiB",
+    )
+    for join in LOOKUP, WIDE:
+        check("run", run(join, scale), digest(f"{PEERS} duckdb {join.name} {scale}"))
+        for flags in "", "--memory 64m":
+            small, large = race({"small": run(join, 1, flags), "large": run(join, scale, flags)}, repeats).values()
+            ratio = large.seconds / scale / small.seconds
+            row(
+                join.name,
+                flags,
+                f"{small.seconds:.2f}",
+                f"{large.seconds:.2f}",
+                f"{ratio:.2f}",
+                f"{large.peak_mib:.0f}",
+            )
+
+
+# Each with its usual scale factor and number of runs.
+SUITES = {
+    "local": (one_machine, 1, 3),
+    "growth": (growth, 10, 3),
+    "cluster": (cluster.against_java, 4, 1),
+    "skew": (cluster.skew_and_text, 1, 1),
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="scripts/bench.sh", description=__doc__)
+    parser.add_argument("suite", nargs="?", choices=SUITES, default="local")
+    parser.add_argument("--scale", type=int, help="TPC-H scale factor")
+    parser.add_argument("--repeats", type=int, help="runs of each command, of which the median counts")
+    arguments = parser.parse_args()
+    suite, scale, repeats = SUITES[arguments.suite]
+    suite(arguments.scale or scale, arguments.repeats or repeats)

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# The formatters, linters and type checker, as CI runs them.
+set -euo pipefail
+# shellcheck source=scripts/tools.sh
+source "$(dirname "$0")/tools.sh"
+
+python_tools ruff==0.17.8 mypy==2.5.0 duckdb==2.0.1 polars==2.2.0
+cargo fmt --check
+cargo clippy --locked --all-targets -- -D warnings
+shellcheck -x .ci/run scripts/*.sh scripts/cluster/{hadoop,*.sh}
+ruff format --check scripts
+ruff check scripts
+mypy --strict scripts/bench

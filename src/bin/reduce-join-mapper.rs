@@ -1,0 +1,9 @@
+use std::process::ExitCode;
+
+use clap::Parser;
+use mrjoin::task::{self, mapper};
+
+fn main() -> ExitCode {
+    let flags = mapper::Flags::parse();
+    task::main("reduce-join-mapper", |job, sink| flags.run(job, sink))
+}

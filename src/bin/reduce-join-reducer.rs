@@ -1,0 +1,9 @@
+use std::process::ExitCode;
+
+use clap::Parser;
+use mrjoin::task::{self, reducer};
+
+fn main() -> ExitCode {
+    let flags = reducer::Flags::parse();
+    task::main("reduce-join-reducer", |job, sink| flags.run(job, sink))
+}

@@ -1,0 +1,275 @@
+//! Why did so few rows match, or so many come out? Tries the likely causes on a sample of each table.
+//!
+//! It runs after the join, and only if the account gives a reason, so a join that matched well pays nothing.
+
+use std::collections::{HashMap, HashSet};
+
+use super::inspect::Shapes;
+use super::sample::Sample;
+use super::tables::Tables;
+use crate::account::Account;
+use crate::join::Block;
+use crate::join::key::{NULL, readable};
+use crate::side::{Side, Sides};
+use crate::spec::{Column, Ignore, Spec};
+use crate::text::{Shown, list};
+
+/// A cause is named if it explains this share of a side's unmatched rows.
+const NOTABLE: f64 = 0.2;
+
+const MARKERS: [&str; 11] = ["NA", "N/A", "#N/A", "NULL", "None", "NaN", "nil", "(null)", "<NA>", "-", "?"];
+
+pub fn hints(spec: &Spec, tables: &Tables, shapes: &Shapes, account: &Account) -> Vec<String> {
+    let has_unmatched = Side::BOTH.iter().any(|&side| account.tables[side].unmatched > 0);
+    let multiplies = multiplies(spec, account);
+    let sample = |side: Side| {
+        let table = &tables.sides[side];
+        let budget = (table.size().unwrap_or(0) / 400).clamp(2 << 20, 32 << 20);
+        let shape = shapes[side].as_ref().filter(|_| has_unmatched || multiplies).ok_or(())?;
+        Sample::take(table, spec, side, shape, budget)
+            .map_err(|error| log::debug!("no sample to explain the join by: {error}"))
+    };
+    let Ok(samples) = Sides::try_new(sample) else { return Vec::new() };
+    let keys = Sides::new(|side| samples[side].keys(spec));
+    let found = Sides::new(|side| found_in(&keys[side], &keys[side.other()]));
+    let case = Case { spec, account, samples, keys, found };
+    let mut hints = Vec::new();
+    if has_unmatched {
+        hints.extend(case.looser_keys().or_else(|| case.two_encodings()).or_else(|| case.another_column()));
+        hints.extend(Side::BOTH.into_iter().filter_map(|side| case.marker(side)));
+        hints.extend(Side::BOTH.into_iter().filter_map(|side| case.header(side)));
+    }
+    hints.extend(multiplies.then(|| case.multipliers()).flatten());
+    hints
+}
+
+/// Whether there are more pairs than either side has matched rows, as there are if both repeat a key.
+fn multiplies(spec: &Spec, account: &Account) -> bool {
+    let tallies = Side::BOTH.map(|side| (spec.how.preserves(side), &account.tables[side]));
+    let alone: u64 = tallies
+        .iter()
+        .filter(|(preserved, _)| *preserved)
+        .map(|(_, tally)| tally.unmatched + tally.null_keyed)
+        .sum();
+    spec.how.pairs() && tallies.iter().all(|(_, tally)| account.written.saturating_sub(alone) > tally.matched)
+}
+
+fn keys_of(block: &Block) -> impl Iterator<Item = &[u8]> {
+    block.records().map(|record| record.key).filter(|&key| key != NULL)
+}
+
+/// How many of our rows have a key that is among theirs.
+fn found_in(ours: &Block, theirs: &Block) -> usize {
+    let theirs: HashSet<_, foldhash::fast::RandomState> = keys_of(theirs).collect();
+    keys_of(ours).filter(|key| theirs.contains(key)).count()
+}
+
+fn about(share: f64) -> String {
+    format!("about {:.0}%", 100.0 * share)
+}
+
+fn is_marker(key: &[u8]) -> bool {
+    MARKERS.iter().any(|marker| key.eq_ignore_ascii_case(marker.as_bytes()))
+}
+
+struct Case<'a> {
+    spec: &'a Spec,
+    account: &'a Account,
+    samples: Sides<Sample>,
+    keys: Sides<Block>,
+    /// The sampled rows that have a partner in the other sample.
+    found: Sides<usize>,
+}
+
+impl Case<'_> {
+    fn rows(&self, side: Side) -> f64 {
+        keys_of(&self.keys[side]).count() as f64
+    }
+
+    /// The share of a side's keyed rows that are unmatched. Where no task could count it, it is the sample's.
+    fn unmatched(&self, side: Side) -> f64 {
+        let tally = &self.account.tables[side];
+        match self.account.uncounted == Some(side) {
+            true => {
+                1.0 - (self.found[side] as f64 / self.samples[side.other()].coverage / self.rows(side))
+                    .min(1.0)
+            }
+            false => tally.unmatched as f64 / (tally.matched + tally.unmatched).max(1) as f64,
+        }
+    }
+
+    /// The share of a side's unmatched rows that would match if the samples' keys were `keys`.
+    fn mended(&self, side: Side, keys: &Sides<Block>) -> f64 {
+        let gained = found_in(&keys[side], &keys[side.other()]).saturating_sub(self.found[side]) as f64;
+        let (other, unmatched) = (&self.samples[side.other()], self.unmatched(side));
+        // The chance that a row's partner is in the other sample. Rows that did match tell it best.
+        let reach = match self.found[side] {
+            _ if other.is_whole() => 1.0,
+            _ if gained < 5.0 => return 0.0,
+            0..20 => other.coverage,
+            found => found as f64 / (self.rows(side) * (1.0 - unmatched)),
+        };
+        if unmatched > 0.0 && gained > 0.0 {
+            (gained / reach / (self.rows(side) * unmatched)).min(1.0)
+        } else {
+            0.0
+        }
+    }
+
+    /// The first side that `keys` would help notably, and by how much.
+    fn helped_by(&self, keys: &Sides<Block>) -> Option<(Side, f64)> {
+        Side::BOTH
+            .into_iter()
+            .map(|side| (side, self.mended(side, keys)))
+            .find(|&(_, share)| share >= NOTABLE)
+    }
+
+    fn keys_under(&self, spec: &Spec) -> Sides<Block> {
+        Sides::new(|side| self.samples[side].keys(spec))
+    }
+
+    fn looser_keys(&self) -> Option<String> {
+        let ignoring =
+            |ignore: &[Ignore]| self.keys_under(&Spec { ignore: ignore.to_vec(), ..self.spec.clone() });
+        let mut needed = vec![Ignore::Case, Ignore::Spaces, Ignore::Zeros];
+        let (side, mut share) = self.helped_by(&ignoring(&needed))?;
+        for dropped in needed.clone().into_iter().filter(|ignore| !self.spec.ignore.contains(ignore)) {
+            let fewer: Vec<_> = needed.iter().copied().filter(|&ignore| ignore != dropped).collect();
+            let with_fewer = self.mended(side, &ignoring(&fewer));
+            if with_fewer >= 0.95 * share {
+                (needed, share) = (fewer, with_fewer);
+            }
+        }
+        let flag =
+            needed.iter().map(|ignore| format!("{ignore:?}").to_lowercase()).collect::<Vec<_>>().join(",");
+        Some(format!("{} of the unmatched {side} keys would match with --ignore {flag}", about(share)))
+    }
+
+    fn two_encodings(&self) -> Option<String> {
+        use encoding_rs::{BIG5, EUC_KR, GBK, SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
+        let legacy = Side::BOTH
+            .into_iter()
+            .find(|&side| keys_of(&self.keys[side]).any(|key| str::from_utf8(key).is_err()))?;
+        let trials =
+            [WINDOWS_1251, WINDOWS_1252, BIG5, SHIFT_JIS, EUC_KR, GBK].into_iter().filter_map(|encoding| {
+                let mut converted = Block::default();
+                keys_of(&self.keys[legacy]).for_each(|key| {
+                    converted.push_field(encoding.decode_without_bom_handling(key).0.as_bytes())
+                });
+                Some((
+                    self.helped_by(&Sides::with(legacy, converted, self.keys[legacy.other()].clone()))?,
+                    encoding.name(),
+                ))
+            });
+        let ((side, share), encoding) = trials.max_by(|a, b| a.0.1.total_cmp(&b.0.1))?;
+        Some(format!(
+            "the tables have two encodings: {} of the unmatched {side} keys would match if the {legacy} table were \
+             converted with iconv -f {encoding} -t UTF-8",
+            about(share)
+        ))
+    }
+
+    /// Columns of small numbers match by chance, so this is tried only if next to nothing matched.
+    fn another_column(&self) -> Option<String> {
+        const MOST_COLUMNS: usize = 64;
+        if self.spec.tables.left.key.len() > 1 || Side::BOTH.iter().any(|&side| self.unmatched(side) < 0.9) {
+            return None;
+        }
+        let columns = |side: Side| {
+            (1..=self.samples[side].shape.total_width().min(MOST_COLUMNS)).map(move |number| (side, number))
+        };
+        let trials = Side::BOTH.into_iter().flat_map(columns).filter_map(|(changed, number)| {
+            let mut spec = self.spec.clone();
+            spec.tables[changed].key = vec![Column::Number(number)];
+            let keys =
+                Sides::with(changed, self.samples[changed].keys(&spec), self.keys[changed.other()].clone());
+            let fit: f64 = Side::BOTH.iter().map(|&side| self.mended(side, &keys)).sum();
+            Some((fit, self.helped_by(&keys).filter(|&(_, share)| share >= 0.5)?, spec))
+        });
+        let (_, (side, share), spec) = trials.max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let column = |side: Side| {
+            let shape = &self.samples[side].shape;
+            let index = shape.resolve(side, &spec.tables[side].key[0]).ok()?;
+            let is_word = |name: &&str| {
+                name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+            };
+            Some(
+                shape
+                    .name(index)
+                    .and_then(|name| str::from_utf8(name).ok())
+                    .filter(is_word)
+                    .map_or((index + 1).to_string(), String::from),
+            )
+        };
+        let (left, right) = (column(Side::Left)?, column(Side::Right)?);
+        Some(format!(
+            "another column may be the key: {} of the unmatched {side} rows would match with --on {left}={right}",
+            about(share)
+        ))
+    }
+
+    fn marker(&self, side: Side) -> Option<String> {
+        let markers = counts(keys_of(&self.keys[side]).filter(|key| is_marker(key)));
+        let (marker, rows) = markers.into_iter().max_by_key(|&(marker, rows)| (rows, marker))?;
+        let share = (rows as f64 / (self.rows(side) * self.unmatched(side))).min(1.0);
+        let is_unmatched =
+            self.unmatched(side) > 0.0 && keys_of(&self.keys[side.other()]).all(|key| key != marker);
+        (is_unmatched && share >= NOTABLE).then(|| {
+            format!(
+                "{} of the unmatched {side} keys are {}; if that means no value, say so with --null {}",
+                about(share),
+                Shown(marker),
+                flag_value(marker)
+            )
+        })
+    }
+
+    fn header(&self, side: Side) -> Option<String> {
+        let mut keys = keys_of(&self.keys[side]);
+        let first = keys.next().filter(|&first| !self.samples[side].shape.header && !is_marker(first))?;
+        let has_digit = |key: &[u8]| key.iter().any(u8::is_ascii_digit);
+        let mut next = keys.filter(|key| !is_marker(key) && *key != first).take(100).peekable();
+        let stands_out = !has_digit(first) && next.peek().is_some() && next.all(has_digit);
+        let is_their_name =
+            self.samples[side.other()].shape.names.iter().flatten().any(|name| name.resembles(first));
+        (stands_out || is_their_name).then(|| {
+            let key = readable(first, self.spec.tables[side].key.len());
+            format!("the {side} table's first row, with the key {key}, looks like a header that was read as data; if it is, use --{side}-header")
+        })
+    }
+
+    fn multipliers(&self) -> Option<String> {
+        let counts = Sides::new(|side| counts(keys_of(&self.keys[side])));
+        let pairs = counts.left.iter().filter_map(|(&key, &left)| Some((key, left, *counts.right.get(key)?)));
+        let mut repeated: Vec<_> = pairs.filter(|&(_, left, right)| left > 1 && right > 1).collect();
+        repeated.sort_by_key(|&(key, left, right)| (std::cmp::Reverse(left * right), key));
+        let rows = |side: Side, rows: u64| {
+            format!("{}{rows} {side}", if self.samples[side].is_whole() { "" } else { "at least " })
+        };
+        let shown = repeated.iter().take(3).map(|&(key, left, right)| {
+            format!(
+                "{} ({} x {} rows)",
+                readable(key, self.spec.tables.left.key.len()),
+                rows(Side::Left, left),
+                rows(Side::Right, right)
+            )
+        });
+        let advice = match repeated.first()? {
+            (key, ..) if is_marker(key) => {
+                format!("if the first means no value, use --null {}", flag_value(key))
+            }
+            _ => "--unique refuses a table that should not repeat keys".into(),
+        };
+        Some(format!("keys that both tables repeat multiply rows, most of all {}; {advice}", list(shown)))
+    }
+}
+
+fn counts<'a>(keys: impl Iterator<Item = &'a [u8]>) -> HashMap<&'a [u8], u64> {
+    let mut counts = HashMap::new();
+    keys.for_each(|key| *counts.entry(key).or_default() += 1);
+    counts
+}
+
+fn flag_value(marker: &[u8]) -> String {
+    shlex::try_quote(&String::from_utf8_lossy(marker)).unwrap_or_default().into_owned()
+}

@@ -1,0 +1,110 @@
+//! Settles what a task cannot, since it sees one split: each table's delimiter and width.
+
+use super::tables::{Table, Tables};
+use crate::error::{Result, bail};
+use crate::input::delimiter::Doubt;
+use crate::input::{Preview, Reading, Source, TableReader};
+use crate::plan::{Layout, Shape};
+use crate::rows::{Delimiter, LineBreaks, Writing};
+use crate::side::{Side, Sides};
+use crate::spec::{BadRows, Columns, Spec};
+use crate::storage::DataFile;
+use crate::text::list;
+
+pub type Shapes = Sides<Option<Shape>>;
+
+/// Writes its findings into `spec`, as if the user had given them as flags.
+pub fn inspect(spec: &mut Spec, tables: &Tables, line_breaks: LineBreaks) -> Result<Shapes> {
+    settle_delimiters(spec, tables)?;
+    for side in Side::BOTH {
+        settle_width(spec, side, &tables.sides[side])?;
+    }
+    let shapes = Sides::try_new(|side| {
+        Ok(TableReader::open(tables.sides[side].peek_parts(), Reading::new(spec, side))?.shape().cloned())
+    })?;
+    let writing = Writing { format: spec.output_format(spec.tables.left.format_of("")), line_breaks };
+    Layout::new(spec, Sides::new(|side| shapes[side].as_ref()), writing)?;
+    Ok(shapes)
+}
+
+/// The first file that has a line in it.
+fn first_source(table: &Table, reading: Reading) -> Result<Option<Source>> {
+    for part in table.peek_parts() {
+        let mut source = Source::open(part, reading)?;
+        if !source.peek()?.bytes.trim_ascii().is_empty() {
+            return Ok(Some(source));
+        }
+    }
+    Ok(None)
+}
+
+fn settle_delimiters(spec: &mut Spec, tables: &Tables) -> Result<()> {
+    let mut sources = Sides::try_new(|side| first_source(&tables.sides[side], Reading::new(spec, side)))?;
+    let doubts = Sides::try_new(|side| {
+        sources[side].as_mut().map_or(Ok(None), |source| source.doubt_delimiter(Reading::new(spec, side)))
+    })?;
+    let is_clear = |doubt: &Doubt, other: Side| {
+        let other_agrees = sources[other].is_none()
+            || doubts[other].as_ref().is_some_and(|other| other.candidates == doubt.candidates);
+        !doubt.default_fits && doubt.candidates.len() == 1 && (doubt.flags_need_more || other_agrees)
+    };
+    for side in Side::BOTH {
+        let files = &tables.sides[side].files;
+        let file = sources[side]
+            .as_ref()
+            .map_or(files.first().map_or("", |file| &file.location.path), |source| &source.origin.file);
+        check_names(files, spec, side)?;
+        let delimiter: Delimiter = match &doubts[side] {
+            None => spec.tables[side].format_of(file).delimiter,
+            Some(doubt) if is_clear(doubt, side.other()) => {
+                log::info!(
+                    "{file}: reading the {side} table with --{side}-delimiter {}",
+                    doubt.candidates[0]
+                );
+                doubt.candidates[0]
+            }
+            Some(doubt) => return Err(doubt.refusal(side).at(file)),
+        };
+        spec.tables[side].delimiter = Some(delimiter);
+    }
+    Ok(())
+}
+
+/// The names of a table's files must agree on its delimiter and its partitions.
+fn check_names(files: &[DataFile], spec: &Spec, side: Side) -> Result<()> {
+    let delimiter = |file: &DataFile| spec.tables[side].format_of(&file.location.path).delimiter;
+    let partitions = |file: &DataFile| list(file.partitions().into_iter().map(|partition| partition.name));
+    let mut files = files.iter().filter(|file| file.status.size > 0);
+    let Some(first) = files.next() else { return Ok(()) };
+    for file in files {
+        let (a, b) = (&first.location, &file.location);
+        if delimiter(file) != delimiter(first) {
+            bail!(
+                Usage,
+                "{a} and {b} are one table, but their suffixes call for different delimiters; say which with --{side}-delimiter"
+            );
+        } else if partitions(file) != partitions(first) {
+            bail!(
+                Data,
+                "{a} and {b} are one table, but have the partition folders [{}] and [{}]",
+                partitions(first),
+                partitions(file)
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Where bad rows are let through, the first row may be one, so the width is that of most.
+fn settle_width(spec: &mut Spec, side: Side, table: &Table) -> Result<()> {
+    if spec.bad_rows != BadRows::Fail
+        && spec.tables[side].columns.is_none()
+        && let Some(mut source) = first_source(table, Reading::new(spec, side))?
+        && !spec.tables[side].has_header(&source.origin.partition_names())
+    {
+        let preview = Preview::new(&source.peek()?, source.format);
+        let on_a_tie = if spec.bad_rows == BadRows::Skip { preview.first_width() } else { None };
+        spec.tables[side].columns = preview.usual_width(on_a_tie).map(Columns::Count);
+    }
+    Ok(())
+}

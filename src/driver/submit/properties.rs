@@ -1,0 +1,115 @@
+//! The Hadoop properties that carry out a plan.
+
+use std::collections::BTreeMap;
+
+use super::flags::JobFlags;
+use super::job_plan::{Container, Io, JobPlan};
+use crate::rows::Codec;
+use crate::storage::Config;
+
+/// Ours, with the user's `-D` over them. `config` is the site's.
+pub fn properties(plan: &JobPlan, flags: &JobFlags, config: &Config) -> BTreeMap<String, String> {
+    let mut job = Properties(BTreeMap::new());
+    job.set("mapreduce.job.name", flags.name.clone().unwrap_or_else(|| format!("mrjoin {} join", plan.how)));
+    for (name, value) in
+        [("mapreduce.job.queuename", flags.queue.as_deref()), ("fs.defaultFS", flags.fs.as_deref())]
+    {
+        value.into_iter().for_each(|value| job.set(name, value));
+    }
+    job.input(plan);
+    job.output(plan, flags.compress);
+    if config.is_local_mode() {
+        job.set("mapreduce.framework.name", "local");
+    } else {
+        job.containers(plan, config);
+    }
+    job.set("mapreduce.client.progressmonitor.pollinterval", 200);
+    job.set("mapreduce.client.completion.pollinterval", 200);
+    job.0.extend(flags.properties.iter().cloned());
+    job.0
+}
+
+struct Properties(BTreeMap<String, String>);
+
+impl Properties {
+    fn set(&mut self, name: &str, value: impl ToString) {
+        self.0.insert(name.into(), value.to_string());
+    }
+
+    fn input(&mut self, plan: &JobPlan) {
+        if plan.reads == Io::Direct {
+            self.set("mapreduce.input.lineinputformat.linespermap", 1);
+        } else {
+            self.set("mapreduce.input.fileinputformat.input.dir.recursive", true);
+            self.set("mapreduce.input.fileinputformat.split.minsize", plan.split_bytes + 1);
+        }
+    }
+
+    fn output(&mut self, plan: &JobPlan, codec: Option<Codec>) {
+        self.set(
+            if plan.reducers == 0 { "stream.map.output" } else { "stream.reduce.output" },
+            "keyonlytext",
+        );
+        if plan.reducers > 0 && !plan.sorted {
+            self.set("stream.map.output", "rawbytes");
+            self.set("stream.reduce.input", "rawbytes");
+            // The blocks are compressed already, and few enough to need no room for their index.
+            self.set("mapreduce.map.output.compress", false);
+            self.set("mapreduce.map.sort.spill.percent", 0.99);
+            self.set("io.file.buffer.size", 128 << 10);
+        }
+        let codec = codec.filter(|_| plan.writes == Io::Hadoop);
+        self.set("mapreduce.output.fileoutputformat.compress", codec.is_some());
+        if let Some(codec) = codec {
+            let class = match codec {
+                Codec::Gzip => "Gzip",
+                Codec::Bzip2 => "BZip2",
+                Codec::Deflate => "Default",
+                Codec::Zstd => "ZStandard",
+                Codec::Snappy => "Snappy",
+            };
+            self.set(
+                "mapreduce.output.fileoutputformat.compress.codec",
+                format!("org.apache.hadoop.io.compress.{class}Codec"),
+            );
+        }
+    }
+
+    fn containers(&mut self, plan: &JobPlan, config: &Config) {
+        for (stage, container) in [("map", Some(plan.mapper)), ("reduce", plan.reducer)] {
+            let Some(Container { memory_mb, heap_mb }) = container else { continue };
+            let name = format!("mapreduce.{stage}.java.opts");
+            let site = config.get(&name).or_else(|| config.get("mapred.child.java.opts"));
+            let admin = config.get(&format!("mapreduce.admin.{stage}.child.java.opts"));
+            self.set(&name, format!("{} -Xmx{heap_mb}m", quick_jvm(site, admin)));
+            self.set(&format!("mapreduce.{stage}.memory.mb"), memory_mb);
+            self.set(&format!("mapreduce.{stage}.env.LC_ALL"), "C.UTF-8");
+        }
+        if plan.reducers > 0 {
+            self.set("mapreduce.task.io.sort.mb", plan.sort_buffer_mb);
+            // A reducer that waits for mappers keeps one of them from running.
+            self.set("mapreduce.job.reduce.slowstart.completedmaps", 1);
+        }
+        // The master of a large job is busy enough to need the better compiler and collector.
+        if plan.mappers + plan.reducers <= 100 {
+            let name = "yarn.app.mapreduce.am.command-opts";
+            let site = config.get(name).or(Some("-Xmx1024m".into()));
+            self.set(name, quick_jvm(site, config.get("yarn.app.mapreduce.am.admin-command-opts")));
+            self.set("yarn.app.mapreduce.am.env.LC_ALL", "C.UTF-8");
+            self.set("yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms", 200);
+        }
+        self.set("mapreduce.job.ubertask.enable", plan.is_small());
+    }
+}
+
+/// The site's options, and those of a JVM that starts quickly and passes any file name on intact.
+fn quick_jvm(site: Option<String>, admin: Option<String>) -> String {
+    let mut options: Vec<_> = site.iter().flat_map(|options| options.split(' ')).collect();
+    // A JVM that is given two collectors does not start.
+    let is_collector = |option: &str| option.starts_with("-XX:+Use") && option.ends_with("GC");
+    if !site.iter().chain(&admin).flat_map(|options| options.split_whitespace()).any(is_collector) {
+        options.push("-XX:+UseSerialGC");
+    }
+    options.extend(["-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8"]);
+    options.join(" ")
+}

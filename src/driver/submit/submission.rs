@@ -1,0 +1,302 @@
+//! The course of one `mrjoin submit`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use super::client_log::ClientLog;
+use super::command::{Job, check_carried, check_path};
+use super::flags::{IoFlag, JobFlags, StrategyFlag, SubmitFlags};
+use super::job_plan::{Io, JobPlan, Planner, Strategy};
+use super::launch::Launcher;
+use super::shell_line;
+use super::staging::{Staging, Step};
+use super::survey::Survey;
+use crate::account::Account;
+use crate::driver::inspect::{Shapes, inspect};
+use crate::driver::outcome::Outcome;
+use crate::driver::run;
+use crate::driver::tables::Tables;
+use crate::error::{Context, Error, Kind, Result, bail};
+use crate::interrupt::Cleanup;
+use crate::join::Outlet;
+use crate::rows::{Delimiter, LineBreaks};
+use crate::side::{Side, Sides};
+use crate::spec::names::is_explicitly_relative;
+use crate::spec::{Columns, Spec};
+use crate::storage::{Config, Installation, Location, Mounts, StagedFolder, hadoop_glob};
+use crate::task::report;
+
+impl SubmitFlags {
+    pub fn run(&self) -> Result<()> {
+        let mut spec = self.common.join.clone().into_spec()?;
+        spec.output_delimiter =
+            spec.output_delimiter.or(Delimiter::of_file(self.output.trim_end_matches('/')));
+        let config = self.config()?;
+        let mut mounts = Mounts::new(config.clone(), None);
+        let tables = Tables::find(&self.common.inputs, &mut spec, |path| locate(&mut mounts, path));
+        self.common.report.conclude(tables, |tables, outcome| {
+            if Side::BOTH.iter().any(|&side| tables.sides[side].size().is_none()) {
+                bail!(Usage, "a job cannot read standard input or a pipe; save it to a file, or use mrjoin run");
+            }
+            let shapes = inspect(&mut spec, tables, LineBreaks::Forbidden)?;
+            supply_columns(&mut spec, &shapes);
+            let target = locate(&mut mounts, &self.output)?;
+            if target.is_local() && !config.is_local_mode() {
+                bail!(Usage, "{target}: tasks on a cluster cannot write to this machine; name a folder on HDFS, or use --local");
+            }
+            let mut output = StagedFolder::plan(&target, self.common.overwrite, tables.files())?;
+            let staging = config.get("yarn.app.mapreduce.am.staging-dir").unwrap_or_else(|| "/tmp/hadoop-yarn/staging".into());
+            let launcher = Launcher { installation: Installation::find()?, config, staging: mounts.locate_on_cluster(&staging).ok() };
+            let jar = self.job.streaming_jar.as_ref().map_or_else(|| launcher.installation.streaming_jar(), |jar| jar.canonicalize().context(Kind::Job, jar.display()))?;
+            let surveys = Sides::try_new(|side| Survey::take(&tables.sides[side], &spec, side, shapes[side].as_ref()))?;
+            let submission = Submission { flags: self, spec: &spec, tables, surveys, launcher, jar };
+            if self.job.dry_run {
+                return submission.print_commands(&target, &output.scratch, outcome);
+            }
+            let account = submission.carry_out(&mut output, outcome)?;
+            outcome.judge(account, &spec, tables, &shapes)?;
+            output.commit().inspect(|()| log::info!("the output is in {target}"))
+        })
+    }
+
+    fn config(&self) -> Result<Config> {
+        let mut config = Config::load()?;
+        self.job.fs.iter().for_each(|fs| config.set("fs.defaultFS", fs));
+        if self.job.local {
+            config.set("mapreduce.framework.name", "local");
+        }
+        self.job.properties.iter().for_each(|(name, value)| config.set(name, value));
+        Ok(config)
+    }
+}
+
+fn locate(mounts: &mut Mounts, path: &str) -> Result<Location> {
+    if is_explicitly_relative(path) { mounts.locate(path) } else { mounts.locate_on_cluster(path) }
+}
+
+/// Tells the tasks what only the top of a table shows.
+fn supply_columns(spec: &mut Spec, shapes: &Shapes) {
+    for side in Side::BOTH {
+        if let Some(shape) = &shapes[side] {
+            spec.tables[side].header = shape.header;
+            spec.tables[side].columns =
+                Some(shape.names.clone().map_or(Columns::Count(shape.width), Columns::Names));
+        }
+    }
+}
+
+struct Submission<'a> {
+    flags: &'a SubmitFlags,
+    spec: &'a Spec,
+    tables: &'a Tables,
+    surveys: Sides<Survey>,
+    launcher: Launcher,
+    jar: PathBuf,
+}
+
+impl Submission<'_> {
+    /// Runs the job, and runs it again the safer way where `auto` guessed wrong.
+    fn carry_out(&self, output: &mut StagedFolder, outcome: &mut Outcome) -> Result<Account> {
+        let marker = output.begin()?;
+        let is_encrypted = !marker.is_local() && !marker.fs.is_native(&marker.path);
+        let mut flags = self.flags.job.clone();
+        loop {
+            let plan = self.plan(&flags, &output.scratch, is_encrypted, outcome)?;
+            if plan
+                .sides_read(self.tables.is_self_join)
+                .iter()
+                .all(|&side| self.tables.sides[side].files.is_empty())
+            {
+                log::info!("mappers would have no input, so joining here");
+                let part = run::create_part(&output.content(), "part-00000", flags.compress)?;
+                return run::join(
+                    self.spec,
+                    self.tables,
+                    None,
+                    Outlet::new(output.content(), part),
+                    outcome,
+                    false,
+                );
+            }
+            match self.attempt(&plan, &flags, output) {
+                Err(Error { kind: Kind::Memory, message })
+                    if plan.strategy == Strategy::Map && flags.strategy == StrategyFlag::Auto =>
+                {
+                    log::warn!("the estimate was too low ({message}); trying again reduce-side");
+                    flags.strategy = StrategyFlag::Reduce;
+                }
+                Err(Error { kind: Kind::Storage, message })
+                    if plan.writes == Io::Direct && flags.io == IoFlag::Auto =>
+                {
+                    log::warn!("direct I/O failed ({message}); trying again with Hadoop's");
+                    flags.io = IoFlag::Hadoop;
+                }
+                result => return result,
+            }
+            output.clear()?;
+        }
+    }
+
+    fn plan(
+        &self,
+        flags: &JobFlags,
+        scratch: &Location,
+        is_encrypted: bool,
+        outcome: &mut Outcome,
+    ) -> Result<JobPlan> {
+        let config = &self.launcher.config;
+        let is_elsewhere =
+            |file: &Location| file.fs.prefix() != scratch.fs.prefix() && !(file.is_local() && self.uploads());
+        let not_native = match self.tables.files().find(|file| is_elsewhere(&file.location)) {
+            _ if scratch.is_local() => Some("the output is not on HDFS".into()),
+            _ if is_encrypted => Some("the output is in an encryption zone".into()),
+            file => file.map(|file| format!("{} is on another file system than the output", file.location)),
+        };
+        let counts_left = self.flags.common.report.min_matched.is_some();
+        let is_self_join = self.tables.is_self_join;
+        let plan = Planner {
+            spec: self.spec,
+            flags,
+            config,
+            surveys: &self.surveys,
+            is_self_join,
+            counts_left,
+            not_native,
+        }
+        .plan()?;
+        log::info!("{plan}");
+        outcome.plan = serde_json::to_value(&plan).expect("plans serialise");
+        Ok(plan)
+    }
+
+    fn uploads(&self) -> bool {
+        !self.launcher.config.is_local_mode()
+    }
+
+    fn prepare(
+        &self,
+        plan: &JobPlan,
+        flags: &JobFlags,
+        scratch: &Location,
+        output: &Location,
+    ) -> Result<(Staging, Vec<String>)> {
+        check_path(output)?;
+        flags.name.iter().chain(&flags.queue).try_for_each(|text| check_carried(text))?;
+        for side in plan.sides_read(self.tables.is_self_join).into_iter().filter(|_| plan.reads == Io::Hadoop)
+        {
+            let files = self.tables.sides[side].files.iter().map(|file| &file.location);
+            files.filter(|file| !(file.is_local() && self.uploads())).try_for_each(check_path)?;
+        }
+        let mut staging = Staging::new(plan, self.tables, scratch, self.uploads());
+        let arguments = Job { spec: self.spec, plan, flags, config: &self.launcher.config }.arguments(
+            &self.jar,
+            &mut staging,
+            output,
+        )?;
+        Ok((staging, arguments))
+    }
+
+    fn attempt(&self, plan: &JobPlan, flags: &JobFlags, output: &StagedFolder) -> Result<Account> {
+        let (staging, arguments) = self.prepare(plan, flags, &output.scratch, &output.content())?;
+        let work = tempfile::Builder::new()
+            .prefix("mrjoin-")
+            .tempdir()
+            .context(Kind::Output, "making a temporary folder")?;
+        let path = work.path().to_owned();
+        let _cleanup = Cleanup::after(|| Ok(()), move || drop(work))?;
+        staging.steps.iter().try_for_each(|step| step.carry_out(&path))?;
+        log::log!(
+            if flags.echo { log::Level::Info } else { log::Level::Debug },
+            "hadoop {}",
+            shell_line(&arguments)
+        );
+        let log = self.launcher.run(&arguments, &path, plan).map_err(|mut error| {
+            for (alias, name) in &staging.aliases {
+                error.message = error.message.replace(alias, name);
+            }
+            error
+        })?;
+        verify(plan, &log, &output.content())?;
+        Ok(Account {
+            uncounted: (plan.strategy == Strategy::Map).then_some(plan.held),
+            ..report::parse_account(&log.counters)
+        })
+    }
+
+    /// The commands write straight to the target, which Hadoop refuses if it exists.
+    fn print_commands(&self, target: &Location, scratch: &Location, outcome: &mut Outcome) -> Result<()> {
+        let plan = self.plan(&self.flags.job, scratch, false, outcome)?;
+        let (staging, arguments) = self.prepare(&plan, &self.flags.job, scratch, target)?;
+        if target.status()?.is_some() {
+            log::warn!(
+                "{target} exists; mrjoin would replace it, but the command below needs it removed first"
+            );
+        }
+        let hadoop = self.launcher.installation.name_in_a_shell();
+        let mut commands: Vec<_> = staging.steps.iter().map(|step| step.as_shell(&hadoop)).collect();
+        commands.push(format!("{} {}", shell_line([&hadoop]), shell_line(&arguments)));
+        if staging.steps.iter().any(|step| !matches!(step, Step::Fetch { .. })) {
+            commands.push(shell_line([
+                &hadoop,
+                "fs",
+                "-rm",
+                "-r",
+                "-skipTrash",
+                &hadoop_glob(&scratch.uri()),
+            ]));
+        }
+        let mut setting = Vec::new();
+        if staging.steps.iter().any(|step| matches!(step, Step::Fetch { .. })) {
+            setting.push(r#"cd "$(mktemp -d)""#.to_owned());
+        }
+        setting.extend(
+            Installation::locale()
+                .filter(|_| !commands.concat().is_ascii())
+                .map(|locale| format!("export LC_ALL={locale}")),
+        );
+        let script = [&setting[..], &commands].concat().join(" &&\n");
+        writeln!(std::io::stdout(), "{}", if setting.is_empty() { script } else { format!("({script})") })
+            .context(Kind::Output, "standard output")
+    }
+}
+
+/// Holds the output against the tasks' own accounts, before it is committed.
+fn verify(plan: &JobPlan, log: &ClientLog, output: &Location) -> Result<()> {
+    if !log.has_counters() {
+        bail!(
+            Job,
+            "the job ended, but its counters cannot be had, so its output cannot be checked; is the history server up?"
+        );
+    }
+    let read = log.counter(report::INPUT_BYTES);
+    if read != plan.input_bytes {
+        bail!(
+            Input,
+            "the inputs had {} bytes when the job was planned, but its mappers got {read}; did they change?",
+            plan.input_bytes
+        );
+    }
+    if plan.writes == Io::Direct {
+        let sizes: Vec<_> = output
+            .list()?
+            .into_iter()
+            .filter(|(name, _)| name.starts_with("part-"))
+            .map(|(_, status)| status.size)
+            .collect();
+        let (found, told) = (
+            (sizes.len() as u64, sizes.iter().sum::<u64>()),
+            (log.counter(report::PART_FILES), log.counter(report::PART_BYTES)),
+        );
+        if found != told {
+            bail!(
+                Job,
+                "the tasks wrote {} parts of {} bytes, but the output has {} of {}",
+                told.0,
+                told.1,
+                found.0,
+                found.1
+            );
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,151 @@
+//! Reads all the parts of a table, on any number of threads.
+
+use std::sync::{Arc, Mutex};
+
+use super::{Encoder, Origin, Part, Reading, Source};
+use crate::account::{Account, Tally};
+use crate::error::Result;
+use crate::join::Block;
+use crate::parallel::{self, lock};
+use crate::plan::{Shape, Witness};
+use crate::rows::{Chunk, Format, Writing};
+use crate::side::Side;
+
+pub struct TableReader<'a> {
+    reading: Reading<'a>,
+    format: Format,
+    witness: Option<Witness>,
+    queue: Mutex<Queue<'a>>,
+}
+
+/// A thread takes a part of its own while there are any, so that files are decompressed in parallel.
+/// After that it helps with one that is open.
+struct Queue<'a> {
+    unopened: std::vec::IntoIter<Part<'a>>,
+    /// The part that showed the table's shape.
+    first: Option<Source>,
+    open: Vec<Arc<Shared>>,
+    blank_rows: u64,
+}
+
+struct Shared {
+    origin: Origin,
+    source: Mutex<Source>,
+}
+
+impl<'a> TableReader<'a> {
+    /// Reads just far enough to learn the table's shape.
+    pub fn open(parts: Vec<Part<'a>>, reading: Reading<'a>) -> Result<TableReader<'a>> {
+        let mut format = reading.table().format_of(parts.first().map_or("", |part| &part.origin.file));
+        let given = Shape::given(reading.table(), format, Vec::new()).filter(|_| parts.is_empty());
+        let mut witness = given.map(|shape| Witness { file: "--columns".into(), shape });
+        let mut queue = Queue { unopened: parts.into_iter(), first: None, open: Vec::new(), blank_rows: 0 };
+        for part in queue.unopened.by_ref() {
+            let mut source = Source::open(part, reading)?;
+            witness = source.read_shape(reading)?;
+            queue.blank_rows += source.blank_rows;
+            if witness.is_some() {
+                (format, queue.first) = (source.format, Some(source));
+                break;
+            }
+        }
+        Ok(TableReader { reading, format, witness, queue: Mutex::new(queue) })
+    }
+
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    pub fn witness(&self) -> Option<&Witness> {
+        self.witness.as_ref()
+    }
+
+    pub fn shape(&self) -> Option<&Shape> {
+        self.witness().map(|witness| &witness.shape)
+    }
+
+    /// Passes every block to `consume`, with one of `workers`, each on its own thread. With one worker the
+    /// blocks come in order. The rows are read as each of `sides`: two, in a self-join that reads once.
+    pub fn read<W: Send>(
+        self,
+        sides: &[Side],
+        writing: Writing,
+        workers: &mut [W],
+        consume: impl Fn(&mut W, Side, &Block) -> Result<()> + Sync,
+    ) -> Result<Account> {
+        let mut account = Account::default();
+        if let Some(shape) = self.shape() {
+            let new_encoder = |&side| Encoder::new(Reading { side, ..self.reading }, shape, writing);
+            let mut threads = Vec::new();
+            for worker in workers {
+                threads.push((
+                    worker,
+                    sides.iter().map(new_encoder).collect::<Result<Vec<_>>>()?,
+                    Chunk::default(),
+                    None,
+                ));
+            }
+            parallel::repeat(&mut threads, |(worker, encoders, chunk, current)| {
+                let Some(origin) = self.next_chunk(current, chunk)? else {
+                    return Ok(false);
+                };
+                for (&side, encoder) in sides.iter().zip(encoders) {
+                    consume(worker, side, encoder.encode(origin, chunk)?)?;
+                }
+                Ok(true)
+            })?;
+            for (&side, encoder) in
+                threads.into_iter().flat_map(|(_, encoders, ..)| sides.iter().zip(encoders))
+            {
+                account.tables[side].add(encoder.tally);
+            }
+        }
+        let blank = lock(&self.queue).blank_rows;
+        sides
+            .iter()
+            .for_each(|&side| account.tables[side].add(Tally { read: blank, blank, ..Tally::default() }));
+        Ok(account)
+    }
+
+    fn next_chunk<'c>(
+        &self,
+        current: &'c mut Option<Arc<Shared>>,
+        chunk: &mut Chunk,
+    ) -> Result<Option<&'c Origin>> {
+        loop {
+            if let Some(shared) = current.take() {
+                if lock(&shared.source).next_chunk(chunk)? {
+                    return Ok(Some(&current.insert(shared).origin));
+                }
+                lock(&self.queue).open.retain(|open| !Arc::ptr_eq(open, &shared));
+            }
+            *current = self.next_source()?;
+            if current.is_none() {
+                return Ok(None);
+            }
+        }
+    }
+
+    fn next_source(&self) -> Result<Option<Arc<Shared>>> {
+        let mut queue = lock(&self.queue);
+        let source = match queue.first.take() {
+            Some(first) => first,
+            None => {
+                let Some(part) = queue.unopened.next() else {
+                    return Ok(queue.open.iter().min_by_key(|shared| Arc::strong_count(shared)).cloned());
+                };
+                drop(queue);
+                let mut source = Source::open(part, self.reading)?;
+                if let Some((ours, theirs)) = self.witness().zip(source.read_shape(self.reading)?) {
+                    ours.confirm(&theirs)?;
+                }
+                queue = lock(&self.queue);
+                queue.blank_rows += source.blank_rows;
+                source
+            }
+        };
+        let shared = Arc::new(Shared { origin: source.origin.clone(), source: Mutex::new(source) });
+        queue.open.push(shared.clone());
+        Ok(Some(shared))
+    }
+}

@@ -1,0 +1,270 @@
+//! The hash table of held records.
+//!
+//! One allocation holds everything, so the budget bounds it exactly. Entries come first, each a link and a
+//! record. `index` then appends the slots, when their number is known, so nothing is ever rehashed.
+//!
+//! A slot is 0, or a tag from the key's hash above the address of the key's *last* entry. The entries of one
+//! key form a ring in input order, so the last links to the first.
+//!
+//! A large table misses the cache twice for each key: at the slot and at the entry. Keys are therefore looked
+//! up in batches, and a batch's loads are all started before any is needed.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Record;
+use super::key::NULL;
+use crate::machine::{prefer_huge_pages, prefetch};
+
+const LINK: usize = 5;
+const ADDRESS_BITS: usize = 8 * LINK;
+const ADDRESS_MASK: u64 = (1 << ADDRESS_BITS) - 1;
+const SLOT: usize = 8;
+const SLOTS_PER_ROW: usize = 2;
+const BATCH: usize = 64;
+
+/// What the table adds to the size of each record.
+pub const ROW_OVERHEAD: usize = LINK + SLOTS_PER_ROW * SLOT + 1;
+
+pub struct Table {
+    arena: Vec<u8>,
+    budget: usize,
+    pieces: usize,
+    rows: usize,
+    /// The end of the entries, and the start of the slots.
+    slots_at: usize,
+    slots: usize,
+    /// A bit for each slot: a streamed row had this key.
+    matched: Vec<AtomicU64>,
+    keys: usize,
+}
+
+/// The held records that share a key.
+#[derive(Clone, Copy)]
+pub struct Group {
+    slot: usize,
+    last: usize,
+}
+
+impl Table {
+    pub fn new(budget: u64, pieces: usize) -> Table {
+        // Reserving takes address space only. Pages become memory as entries reach them.
+        let mut budget = budget.min(ADDRESS_MASK) as usize;
+        let mut arena = Vec::new();
+        while arena.try_reserve_exact(budget).is_err() {
+            budget /= 2;
+        }
+        prefer_huge_pages(&arena);
+        Table { arena, budget, pieces, rows: 0, slots_at: 0, slots: 0, matched: Vec::new(), keys: 0 }
+    }
+
+    pub fn clear(&mut self) {
+        self.arena.clear();
+        (self.rows, self.slots_at, self.slots, self.keys) = (0, 0, 0, 0);
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.rows as u64
+    }
+
+    /// Adds a record, or returns `false` if that would break the budget.
+    #[inline]
+    pub fn insert(&mut self, record: Record) -> bool {
+        let fits = self.slots_at + record.bytes.len() + LINK + (self.rows + 1) * (ROW_OVERHEAD - LINK)
+            <= self.budget;
+        if fits {
+            self.arena.extend_from_slice(&self.slots_at.to_le_bytes()[..LINK]);
+            self.arena.extend_from_slice(record.bytes);
+            self.slots_at = self.arena.len();
+            self.rows += 1;
+        }
+        fits
+    }
+
+    /// Every record, in input order.
+    pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
+        let mut address = 0;
+        std::iter::from_fn(move || {
+            let record = (address < self.slots_at).then(|| self.record(address))?;
+            address += LINK + record.bytes.len();
+            Some(record)
+        })
+    }
+
+    /// Makes the records findable. Returns a key that occurs more than once, if there is one.
+    pub fn index(&mut self) -> Option<&[u8]> {
+        self.slots = self.rows * SLOTS_PER_ROW;
+        self.arena.resize(self.slots_at + self.slots * SLOT, 0);
+        self.matched.clear();
+        self.matched.resize_with(self.slots.div_ceil(64), AtomicU64::default);
+        let mut repeated = None;
+        let mut batch = [(0, 0); BATCH];
+        let mut address = 0;
+        while address < self.slots_at {
+            let mut length = 0;
+            while length < BATCH && address < self.slots_at {
+                let record = self.record(address);
+                if record.key != NULL {
+                    batch[length] = (address, self.hash_and_prefetch(record.key));
+                    length += 1;
+                }
+                address += LINK + record.bytes.len();
+            }
+            for &(address, hash) in &batch[..length] {
+                if self.link_in(address, hash) {
+                    repeated.get_or_insert(address);
+                }
+            }
+        }
+        repeated.map(|address| self.record(address).key)
+    }
+
+    /// Makes an entry the last of its key's ring. Returns whether the key was known.
+    #[inline]
+    fn link_in(&mut self, address: usize, hash: u64) -> bool {
+        let found = self.find(self.record(address).key, hash, self.home(hash));
+        let slot = match found {
+            Ok(Group { slot, last }) => {
+                self.arena.copy_within(last..last + LINK, address);
+                self.arena[last..last + LINK].copy_from_slice(&address.to_le_bytes()[..LINK]);
+                slot
+            }
+            Err(vacant) => {
+                self.keys += 1;
+                vacant
+            }
+        };
+        let at = self.slots_at + slot * SLOT;
+        self.arena[at..at + SLOT].copy_from_slice(&(tag(hash) | address as u64).to_le_bytes());
+        found.is_ok()
+    }
+
+    /// Calls `visit` for each record in turn, with the group of its key.
+    #[inline]
+    pub fn look_up<'r, E>(
+        &self,
+        mut records: impl Iterator<Item = Record<'r>>,
+        mut visit: impl FnMut(Record<'r>, Option<Group>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        if self.keys == 0 {
+            return records.try_for_each(|record| visit(record, None));
+        }
+        let mut batch = [(Record::default(), 0, 0); BATCH];
+        loop {
+            let mut length = 0;
+            for record in records.by_ref().take(BATCH) {
+                batch[length] = (record, self.hash_and_prefetch(record.key), 0);
+                length += 1;
+            }
+            for (_, hash, slot) in &mut batch[..length] {
+                let address;
+                (*slot, address) = self.candidate(*hash, self.home(*hash));
+                for line in 0..3 {
+                    prefetch(&self.arena, address.unwrap_or(0) + 64 * line);
+                }
+            }
+            for &(record, hash, slot) in &batch[..length] {
+                visit(record, self.find(record.key, hash, slot).ok())?;
+            }
+            if length < BATCH {
+                return Ok(());
+            }
+        }
+    }
+
+    /// A group's records, in input order.
+    #[inline]
+    pub fn members(&self, group: Group) -> impl Iterator<Item = Record<'_>> {
+        let first = self.link(group.last);
+        let addresses =
+            std::iter::successors(Some(first), move |&at| (at != group.last).then(|| self.link(at)));
+        addresses.map(|address| self.record(address))
+    }
+
+    #[inline]
+    pub fn mark_matched(&self, group: Group) {
+        // Looking first keeps threads from fighting over cache lines whose bits are set already.
+        if !self.is_matched(group) {
+            self.matched[group.slot / 64].fetch_or(1 << (group.slot % 64), Relaxed);
+        }
+    }
+
+    #[inline]
+    pub fn is_matched(&self, group: Group) -> bool {
+        self.matched[group.slot / 64].load(Relaxed) >> (group.slot % 64) & 1 == 1
+    }
+
+    /// Whether each row has a key of its own, and each key was matched.
+    pub fn is_all_matched(&self) -> bool {
+        self.matched.iter().map(|bits| bits.load(Relaxed).count_ones() as usize).sum::<usize>() == self.rows
+    }
+
+    /// The key's group, or else the vacant slot where it belongs. The search starts at `slot`.
+    #[inline(always)]
+    fn find(&self, key: &[u8], hash: u64, mut slot: usize) -> Result<Group, usize> {
+        loop {
+            slot = match self.candidate(hash, slot) {
+                (vacant, None) => return Err(vacant),
+                (slot, Some(last)) if self.key(last) == key => return Ok(Group { slot, last }),
+                (other, Some(_)) => self.after(other),
+            };
+        }
+    }
+
+    /// The first slot from `slot` on that is vacant or has the hash's tag, and the address in it.
+    #[inline(always)]
+    fn candidate(&self, hash: u64, mut slot: usize) -> (usize, Option<usize>) {
+        loop {
+            let at = self.slots_at + slot * SLOT;
+            match u64::from_le_bytes(self.arena[at..at + SLOT].try_into().expect("a slot is eight bytes")) {
+                0 => return (slot, None),
+                found if found & !ADDRESS_MASK == tag(hash) => {
+                    return (slot, Some((found & ADDRESS_MASK) as usize));
+                }
+                _ => slot = self.after(slot),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn hash_and_prefetch(&self, key: &[u8]) -> u64 {
+        let hash = xxh3_64(key);
+        prefetch(&self.arena, self.slots_at + self.home(hash) * SLOT);
+        hash
+    }
+
+    /// The first slot to try. It depends on the high bits of the hash, and the tag on the low ones.
+    #[inline(always)]
+    fn home(&self, hash: u64) -> usize {
+        ((u128::from(hash) * self.slots as u128) >> 64) as usize
+    }
+
+    #[inline(always)]
+    fn after(&self, slot: usize) -> usize {
+        if slot + 1 == self.slots { 0 } else { slot + 1 }
+    }
+
+    #[inline(always)]
+    fn link(&self, address: usize) -> usize {
+        // Slots follow the entries, so there are always eight bytes to read.
+        let word = self.arena[address..address + 8].try_into().expect("eight bytes");
+        (u64::from_le_bytes(word) & ADDRESS_MASK) as usize
+    }
+
+    #[inline(always)]
+    fn key(&self, address: usize) -> &[u8] {
+        Record::parse(&self.arena[address + LINK..], 0).expect("an entry starts here").key
+    }
+
+    #[inline(always)]
+    fn record(&self, address: usize) -> Record<'_> {
+        Record::parse(&self.arena[address + LINK..], self.pieces).expect("an entry starts here")
+    }
+}
+
+/// Never 0, so that a used slot is never 0.
+#[inline(always)]
+fn tag(hash: u64) -> u64 {
+    (hash | 1) << ADDRESS_BITS
+}

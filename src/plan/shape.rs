@@ -1,0 +1,145 @@
+//! A table's columns.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result, bail, error};
+use crate::rows::Format;
+use crate::side::Side;
+use crate::spec::{Column, TableSpec};
+use crate::text::{Text, count, list};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shape {
+    pub format: Format,
+    /// The number of columns in the file. Partition columns follow them.
+    pub width: usize,
+    pub header: bool,
+    /// Unknown, despite a header, in a split that does not start the file.
+    pub names: Option<Vec<Text>>,
+    pub partitions: Vec<Text>,
+}
+
+/// How well a column answers to a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Fit {
+    /// The name is `key`, and this is the key.
+    Fallback,
+    Loose,
+    Exact,
+}
+
+impl Shape {
+    /// The shape that `--columns` gives.
+    pub fn given(table: &TableSpec, format: Format, partitions: Vec<Text>) -> Option<Shape> {
+        let (header, names) = (table.has_header(&partitions), table.given_names().map(<[Text]>::to_vec));
+        Some(Shape { format, width: table.columns.as_ref()?.width(), header, names, partitions })
+    }
+
+    pub fn total_width(&self) -> usize {
+        self.width + self.partitions.len()
+    }
+
+    pub fn name(&self, column: usize) -> Option<&Text> {
+        match column.checked_sub(self.width) {
+            Some(partition) => self.partitions.get(partition),
+            None => self.names.as_ref()?.get(column),
+        }
+    }
+
+    pub(super) fn lacks_its_names(&self) -> bool {
+        self.header && self.names.is_none()
+    }
+
+    pub(super) fn find(&self, name: &Text) -> Result<Option<(usize, Fit)>> {
+        for fit in [Fit::Exact, Fit::Loose] {
+            let fits = |known: &Text| if fit == Fit::Exact { known == name } else { known.resembles(name) };
+            let mut found = (0..self.total_width()).filter(|&column| self.name(column).is_some_and(fits));
+            match (found.next(), found.next()) {
+                (Some(column), None) => return Ok(Some((column, fit))),
+                (Some(a), Some(b)) => {
+                    bail!(Usage, "columns {} and {} are both called {name}; use a number", a + 1, b + 1)
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// A column's position, from 0.
+    pub fn resolve(&self, side: Side, column: &Column) -> Result<usize> {
+        let found = match column {
+            Column::Number(number) => number.checked_sub(1).filter(|&index| index < self.total_width()),
+            Column::Name(name) => self.find(name)?.map(|(index, _)| index),
+        };
+        found.ok_or_else(|| match column {
+            Column::Name(_) if self.lacks_its_names() => names_needed(side),
+            _ if self.width == 1 => error!(
+                Usage,
+                "the {side} table has no column {column}: split at {}, it has {}; check --delimiter",
+                self.format.delimiter,
+                self.describe()
+            ),
+            _ => error!(Usage, "the {side} table has no column {column}; it has {}", self.describe()),
+        })
+    }
+
+    pub fn describe(&self) -> String {
+        let columns = count(self.total_width(), "column");
+        match &self.names {
+            Some(names) => format!("{columns} ({})", list(names.iter().chain(&self.partitions))),
+            None => columns,
+        }
+    }
+
+    pub fn has_names(&self, names: &[Text]) -> bool {
+        let same = |ours: &Vec<Text>| {
+            ours.len() == names.len() && ours.iter().zip(names).all(|(a, b)| a.resembles(b))
+        };
+        self.names.as_ref().is_none_or(same)
+    }
+}
+
+pub(super) fn names_needed(side: Side) -> Error {
+    error!(
+        Usage,
+        "this split does not start with the {side} table's header; give the names with --{side}-columns"
+    )
+}
+
+/// A table's shape, and the file that showed it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Witness {
+    pub file: String,
+    pub shape: Shape,
+}
+
+impl Witness {
+    /// All files of a table must have one shape.
+    pub fn confirm(&self, other: &Witness) -> Result<()> {
+        let (ours, theirs) = (&self.shape, &other.shape);
+        let differ = |has: &dyn Fn(&Shape) -> String, advice: &str| {
+            Err(error!(
+                Data,
+                "{} has {}, but {} of the same table has {}; {advice}",
+                other.file,
+                has(theirs),
+                self.file,
+                has(ours)
+            ))
+        };
+        if ours.format != theirs.format {
+            differ(&|shape| format!("the delimiter {}", shape.format.delimiter), "say which with --delimiter")
+        } else if ours.partitions != theirs.partitions {
+            differ(
+                &|shape| format!("the partition folders [{}]", list(&shape.partitions)),
+                "all files need the same",
+            )
+        } else if ours.width != theirs.width {
+            differ(&Shape::describe, "mend the file, or see --columns and --bad-rows")
+        } else if theirs.names.as_ref().is_some_and(|names| !ours.has_names(names)) {
+            differ(&Shape::describe, "all files need the same header")
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! What mappers send to reducers. `docs/shuffle.md` describes the formats.
+//!
+//! Both formats carry buckets: the held side's rows of some keys, then the streamed side's rows of the same
+//! keys. Control records come before all buckets, and let the reducer prove that nothing was lost.
+
+pub mod address;
+pub mod control;
+mod ledger;
+mod receive;
+mod routing;
+mod send;
+pub mod wire;
+
+pub use receive::Receiver;
+pub use routing::{HotKey, Routing, stable_hash};
+pub use send::Sender;

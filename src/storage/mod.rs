@@ -1,0 +1,149 @@
+//! Local and HDFS files behind one interface. `hdfs` has the only async code.
+
+mod commit;
+mod config;
+mod hdfs;
+mod installation;
+mod listing;
+mod local;
+mod mounts;
+mod range;
+mod shell;
+
+use std::sync::Arc;
+use std::{fmt, io};
+
+pub use commit::{StagedFile, StagedFolder};
+pub use config::Config;
+pub use installation::{Installation, on_path};
+pub use listing::{DataFile, hadoop_glob, identities, list_table};
+pub use local::{current_directory, local};
+pub use mounts::Mounts;
+pub use range::open_lines;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Context, Kind, Result};
+use crate::rows::{Finish, Reader};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FileType {
+    Regular,
+    Folder,
+    /// A pipe or a device: it has no size and can be read once.
+    Stream,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Status {
+    pub file_type: FileType,
+    pub size: u64,
+    /// In milliseconds.
+    pub modified: u64,
+}
+
+pub trait FileSystem: Send + Sync {
+    /// What stands before a path in a URI, such as `hdfs://hadoop01:9000`. Empty for the local file system.
+    fn prefix(&self) -> &str;
+    fn status(&self, path: &str) -> io::Result<Option<Status>>;
+    fn list(&self, folder: &str) -> io::Result<Vec<(String, Status)>>;
+    /// Reads from `offset` on. `limit` is how much the caller wants at most.
+    fn open(&self, path: &str, offset: u64, limit: u64) -> io::Result<Reader>;
+    /// The folder must exist.
+    fn create(&self, path: &str) -> io::Result<Box<dyn Finish>>;
+    fn make_folders(&self, path: &str) -> io::Result<()>;
+    /// Replaces a file or an empty folder, atomically, and never moves into a folder.
+    fn rename(&self, from: &str, to: &str) -> io::Result<()>;
+    /// A path that does not exist is no error.
+    fn delete(&self, path: &str) -> io::Result<()>;
+
+    /// Deletes what was the user's, into the trash where there is one.
+    fn discard(&self, path: &str) -> io::Result<()> {
+        self.delete(path)
+    }
+
+    /// The absolute path with links resolved, as far as it exists.
+    fn canonical(&self, path: &str) -> String {
+        path.into()
+    }
+
+    /// Whether hdfs-native can read this file itself, as a task would have to.
+    fn is_native(&self, _file: &str) -> bool {
+        false
+    }
+}
+
+#[derive(Clone)]
+pub struct Location {
+    pub fs: Arc<dyn FileSystem>,
+    pub path: String,
+}
+
+impl Location {
+    pub fn is_local(&self) -> bool {
+        self.fs.prefix().is_empty()
+    }
+
+    pub fn at(&self, path: impl Into<String>) -> Location {
+        Location { fs: self.fs.clone(), path: path.into() }
+    }
+
+    pub fn join(&self, name: &str) -> Location {
+        let separator = if self.path.is_empty() || self.path.ends_with('/') { "" } else { "/" };
+        self.at(format!("{}{separator}{name}", self.path))
+    }
+
+    pub fn parent(&self) -> Location {
+        self.at(self
+            .path
+            .rsplit_once('/')
+            .map_or("", |(parent, _)| if parent.is_empty() { "/" } else { parent }))
+    }
+
+    pub fn name(&self) -> &str {
+        self.path.trim_end_matches('/').rsplit('/').next().unwrap_or("")
+    }
+
+    /// Equal for two names of the same file.
+    pub fn identity(&self) -> String {
+        format!("{}{}", self.fs.prefix(), self.fs.canonical(&self.path))
+    }
+
+    /// The absolute form that Hadoop takes.
+    pub fn uri(&self) -> String {
+        if self.is_local() { format!("file:{}", local::absolute(&self.path)) } else { self.to_string() }
+    }
+
+    pub fn status(&self) -> Result<Option<Status>> {
+        self.fs.status(&self.path).context(Kind::Input, self)
+    }
+
+    pub fn list(&self) -> Result<Vec<(String, Status)>> {
+        let mut entries = self.fs.list(&self.path).context(Kind::Input, self)?;
+        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(entries)
+    }
+
+    pub fn open(&self, offset: u64, limit: u64) -> Result<Reader> {
+        self.fs.open(&self.path, offset, limit).context(Kind::Input, self)
+    }
+
+    pub fn create(&self) -> Result<Box<dyn Finish>> {
+        self.fs.create(&self.path).context(Kind::Output, self)
+    }
+
+    pub fn make_folders(&self) -> Result<()> {
+        self.fs.make_folders(&self.path).context(Kind::Output, self)
+    }
+
+    /// Creates a file with all that `content` gives.
+    pub fn write(&self, mut content: impl io::Read) -> Result<()> {
+        let mut file = self.create()?;
+        io::copy(&mut content, &mut file).and_then(|_| file.finish()).context(Kind::Output, self)
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{}", self.fs.prefix(), self.path)
+    }
+}

@@ -1,0 +1,84 @@
+//! Reads and writes through `hadoop fs`, for files in encryption zones, which hdfs-native cannot.
+
+use std::io::{self, Read, Write};
+use std::process::{Child, Stdio};
+
+use super::{Installation, hadoop_glob};
+use crate::error::error;
+use crate::rows::{Finish, Reader};
+
+struct Shell {
+    child: Child,
+    /// A file and not a pipe, which would need a thread to drain it.
+    log: tempfile::NamedTempFile,
+}
+
+impl Shell {
+    fn start(arguments: &[&str]) -> io::Result<Shell> {
+        let installation = Installation::find().map_err(|_| {
+            io::Error::other(error!(
+                Storage,
+                "this is in an encryption zone, which needs the hadoop command; set HADOOP_HOME"
+            ))
+        })?;
+        let log = tempfile::NamedTempFile::new()?;
+        let mut command = installation.command("hadoop");
+        command.arg("fs").args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.reopen()?);
+        Ok(Shell { child: command.spawn()?, log })
+    }
+
+    fn wait(&mut self) -> io::Result<()> {
+        if self.child.wait()?.success() {
+            return Ok(());
+        }
+        let log = std::fs::read(self.log.path())?;
+        Err(io::Error::other(error!(
+            Storage,
+            "hadoop fs failed: {}",
+            String::from_utf8_lossy(&log).lines().last().unwrap_or("")
+        )))
+    }
+}
+
+pub(super) fn open(uri: &str, offset: u64) -> io::Result<Reader> {
+    let mut shell = Shell::start(&["-cat", &hadoop_glob(uri)])?;
+    io::copy(&mut Read::by_ref(&mut shell).take(offset), &mut io::sink())?;
+    Ok(Box::new(shell))
+}
+
+pub(super) fn create(uri: &str) -> io::Result<Box<dyn Finish>> {
+    Ok(Box::new(Shell::start(&["-put", "-f", "-d", "-", &hadoop_glob(uri)])?))
+}
+
+impl Read for Shell {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.child.stdout.as_mut().expect("stdout is piped").read(buffer)? {
+            0 if !buffer.is_empty() => self.wait().map(|()| 0),
+            length => Ok(length),
+        }
+    }
+}
+
+impl Write for Shell {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.child.stdin.as_mut().ok_or(io::ErrorKind::NotConnected)?.write(bytes);
+        written.or_else(|error| self.wait().and(Err(io::Error::other(error))))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Finish for Shell {
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
+        self.wait()
+    }
+}
+
+impl Drop for Shell {
+    fn drop(&mut self) {
+        // It has usually ended already.
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}

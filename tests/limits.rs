@@ -1,0 +1,72 @@
+//! Memory stays within the budget, and what passes a limit is refused.
+
+use crate::util::{Dir, numbered_tables};
+
+/// 400 MB of rows with one key.
+const HOT: &str = r#"head -n 4000000 <(yes "k	$(printf %097d 0)") >hot; echo 'k	cold' >cold"#;
+
+#[test]
+fn the_reducer_takes_one_huge_key_on_either_side() {
+    let dir = Dir::new();
+    dir.sh(HOT).ok();
+    for tables in ["hot cold", "cold hot"] {
+        dir.sh(&format!("reduce-join-mapper {tables} | sort -s -k1,1 >tagged")).ok();
+        let peak = dir.peak_memory("reduce-join-reducer --memory 64m <tagged >out");
+        assert!((1..96).contains(&peak), "{peak} MiB");
+        dir.sh("wc -lc <out | xargs").prints("4000000 420000000\n");
+    }
+}
+
+#[test]
+fn run_takes_one_huge_key_on_both_sides() {
+    let dir = Dir::new();
+    dir.sh(&format!("{HOT}; cp hot hot2")).ok();
+    let peak = dir.peak_memory("mrjoin run -q hot hot2 --how semi --memory 64m --threads 2 >out");
+    assert!((1..96).contains(&peak), "{peak} MiB");
+    dir.sh("cmp out hot").ok();
+}
+
+#[test]
+fn run_spills_and_map_join_refuses() {
+    let dir = Dir::new();
+    dir.sh(&numbered_tables(300_000)).ok();
+    dir.sh("mrjoin run -v l r --how left --memory 8k | sort | cmp - expected; ls -A tmp")
+        .prints("")
+        .says("partitioning");
+    dir.sh("map-join-mapper l --right r --memory 8k").fails(7, "does not fit in 8 KiB");
+}
+
+#[test]
+fn endless_rows_are_refused_in_little_memory() {
+    let dir = Dir::new();
+    for (gigabyte, cause) in [
+        (r"tr '\0' x </dev/zero", "line 1: the line is longer than the limit of 16 MiB"),
+        (r"echo 1,a; tr '\0' , </dev/zero", "longer than the limit"),
+        (r#"echo 1,a; echo '2,"b'; yes 3,c"#, "line 2: a quote is not closed"),
+    ] {
+        for program in [
+            "mrjoin run - b.txt",
+            "mrjoin run a.txt -",
+            "map-join-mapper --right b.txt",
+            "reduce-join-mapper --side left",
+        ] {
+            dir.sh(&format!("ulimit -v 262144; {program} --delimiter comma < <(({gigabyte}) | head -c 1G)"))
+                .fails(4, cause);
+        }
+    }
+    dir.sh("ulimit -v 262144; head -c 1G /dev/zero | reduce-join-reducer").fails(6, "not a record");
+}
+
+#[test]
+fn rows_up_to_the_limits_are_joined() {
+    let dir = Dir::new();
+    dir.write("long", format!("1\t{}\n", "x".repeat((16 << 20) - 2)))
+        .sh("mrjoin run long b.txt --how semi | cmp - long")
+        .ok();
+    dir.write("wide", format!("1{}\n", "\tx".repeat(99_999)))
+        .sh("mrjoin run wide b.txt --how semi | cmp - wide")
+        .ok();
+    dir.write("wide", format!("1{}\n", "\tx".repeat(100_000)))
+        .sh("mrjoin run wide b.txt")
+        .fails(4, "the limit of 100000");
+}

@@ -1,0 +1,15 @@
+//! All integration tests, as one executable. Those that need more than Rust are `#[ignore]`d, and
+//! `scripts/test.sh` provides what they need and runs them.
+
+mod cases;
+mod docs;
+mod explanations;
+mod flags;
+mod formats;
+mod hadoop;
+mod limits;
+mod outputs;
+mod pipes;
+mod properties;
+mod tasks;
+mod util;
