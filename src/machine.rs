@@ -1,4 +1,4 @@
-//! What the operating system and the processor offer. All of the crate's `unsafe` is here.
+//! What the operating system and the processor offer.
 
 use std::fs::{self, File};
 use std::io;
@@ -78,6 +78,24 @@ pub fn prefer_huge_pages(buffer: &Vec<u8>) {
         // SAFETY: the range lies within the allocation, and this advice does not change its contents.
         unsafe { libc::madvise(buffer.as_ptr().add(skipped) as *mut _, length, libc::MADV_HUGEPAGE) };
     }
+}
+
+/// Runs `work`, which must be inlined, as compiled for the instructions that x86-64 has had since 2013.
+#[inline(always)]
+pub fn with_modern_instructions<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("popcnt")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("avx2")
+    {
+        #[target_feature(enable = "popcnt,bmi1,avx2")]
+        fn with_them<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: the processor has these features.
+        return unsafe { with_them(work) };
+    }
+    work()
 }
 
 /// Starts loading the cache line at `offset`, which may lie past the end.

@@ -154,7 +154,7 @@ impl Case<'_> {
             [WINDOWS_1251, WINDOWS_1252, BIG5, SHIFT_JIS, EUC_KR, GBK].into_iter().filter_map(|encoding| {
                 let mut converted = Block::default();
                 keys_of(&self.keys[legacy]).for_each(|key| {
-                    converted.push_field(encoding.decode_without_bom_handling(key).0.as_bytes())
+                    converted.push(encoding.decode_without_bom_handling(key).0.as_bytes(), b"")
                 });
                 Some((
                     self.helped_by(&Sides::with(legacy, converted, self.keys[legacy.other()].clone()))?,

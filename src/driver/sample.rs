@@ -130,10 +130,7 @@ impl Sample {
         let mut all = Block::default();
         for (origin, chunk) in &self.chunks {
             match encoder.encode(&Origin { line_breaks, ..origin.clone() }, chunk) {
-                Ok(block) => {
-                    all.pieces = block.pieces;
-                    all.bytes.extend_from_slice(&block.bytes);
-                }
+                Ok(block) => all.bytes.extend_from_slice(&block.bytes),
                 Err(error) if origin.extent == Extent::Whole => return Err(error),
                 Err(_) => {}
             }

@@ -3,8 +3,9 @@
 use super::{Origin, Reading};
 use crate::account::Tally;
 use crate::error::{Result, bail};
-use crate::join::Block;
 use crate::join::key::{KeyMaker, NULL};
+use crate::join::{Block, push_piece};
+use crate::machine::with_modern_instructions;
 use crate::plan::{Piece, Projection, Shape};
 use crate::rows::{Chunk, Format, Row, RowBuf, Scanner, Writing};
 use crate::spec::BadRows;
@@ -20,6 +21,7 @@ pub struct Encoder {
     writing: Writing,
     scanner: Scanner,
     piece: Vec<u8>,
+    body: Vec<u8>,
     block: Block,
     pub tally: Tally,
 }
@@ -40,7 +42,8 @@ impl Encoder {
             writing,
             scanner: Scanner::default(),
             piece: Vec::new(),
-            block: Block { bytes: Vec::new(), pieces: projection.pieces.len() },
+            body: Vec::new(),
+            block: Block::default(),
             tally: Tally::default(),
             projection,
         })
@@ -49,44 +52,55 @@ impl Encoder {
     /// Leaves the pieces out of the records.
     pub fn keys_only(mut self) -> Encoder {
         self.projection.pieces.clear();
-        self.block.pieces = 0;
         self
     }
 
     pub fn encode(&mut self, origin: &Origin, chunk: &Chunk) -> Result<&Block> {
-        let Encoder { block, tally, scanner, width, piece: scratch, .. } = self;
+        let Encoder { block, tally, scanner, width, piece, body, .. } = self;
         block.bytes.clear();
         let can_copy = self.writing.can_copy(self.format);
+        let pieces = &self.projection.pieces[..];
+        let only_run = match pieces {
+            [only] if can_copy && only.runs.len() == 1 => only.runs.first(),
+            _ => None,
+        };
         let mut rows = scanner.scan(&chunk.bytes, self.format, origin.line_breaks);
-        let mut encode_all = || -> Result<()> {
-            while let Some(mut row) = rows.next_row()? {
-                tally.read += 1;
-                if row.is_blank() {
-                    tally.blank += 1;
-                    continue;
-                }
-                if row.width() != width.columns || !origin.partitions.is_empty() {
-                    let Some(whole) = width.complete(row, origin, tally)? else { continue };
-                    row = whole;
-                }
-                let key = self.keys.key(&self.projection.key, |column| row.value(column));
-                if key == NULL {
-                    tally.null_keyed += 1;
-                    if !self.keeps_null_keys {
+        let encoded = with_modern_instructions(
+            #[inline(always)]
+            || -> Result<()> {
+                while let Some(mut row) = rows.next_row()? {
+                    tally.read += 1;
+                    if row.is_blank() {
+                        tally.blank += 1;
                         continue;
                     }
-                }
-                block.push_field(key);
-                for piece in &self.projection.pieces {
-                    match &piece.runs[..] {
-                        [run] if can_copy && row.plain => block.push_field(row.span(run.clone())),
-                        _ => block.push_field(gather(row, piece, can_copy, self.writing, scratch)?),
+                    if row.width() != width.columns || !origin.partitions.is_empty() {
+                        let Some(whole) = width.complete(row, origin, tally)? else { continue };
+                        row = whole;
+                    }
+                    let key = self.keys.key(
+                        &self.projection.key,
+                        #[inline(always)]
+                        |column| row.value(column),
+                    );
+                    if key == NULL {
+                        tally.null_keyed += 1;
+                        if !self.keeps_null_keys {
+                            continue;
+                        }
+                    }
+                    match only_run {
+                        Some(run) if row.plain => block.push(key, row.span(run.clone())),
+                        _ => block.push(
+                            key,
+                            gather(row, pieces, can_copy && row.plain, self.writing, piece, body)?,
+                        ),
                     }
                 }
-            }
-            Ok(())
-        };
-        encode_all().map_err(|error| error.at(origin.place(chunk.line + rows.lines_before())))?;
+                Ok(())
+            },
+        );
+        encoded.map_err(|error| error.at(origin.place(chunk.line + rows.lines_before())))?;
         Ok(&self.block)
     }
 }
@@ -129,22 +143,28 @@ impl Width {
     }
 }
 
-/// A piece that cannot be taken from the row in one stretch.
+/// A body that cannot be taken from the row in one stretch.
+#[inline(always)]
 fn gather<'a>(
     row: Row,
-    piece: &Piece,
+    pieces: &[Piece],
     can_copy: bool,
     writing: Writing,
-    out: &'a mut Vec<u8>,
+    text: &mut Vec<u8>,
+    body: &'a mut Vec<u8>,
 ) -> Result<&'a [u8]> {
-    out.clear();
-    for run in &piece.runs {
-        if can_copy && row.plain {
-            out.extend_from_slice(row.span(run.clone()));
-        } else {
-            writing.write_all(run.clone().map(|column| row.value(column)), out)?;
+    body.clear();
+    for (index, piece) in pieces.iter().enumerate() {
+        text.clear();
+        for run in &piece.runs {
+            if can_copy {
+                text.extend_from_slice(row.span(run.clone()));
+            } else {
+                writing.write_all(row.values_of(run.clone()), text)?;
+            }
+            text.push(writing.delimiter());
         }
-        out.push(writing.delimiter());
+        push_piece(&text[..text.len() - 1], index + 1 == pieces.len(), body);
     }
-    Ok(&out[..out.len() - 1])
+    Ok(body)
 }

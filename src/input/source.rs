@@ -20,7 +20,7 @@ pub struct Reading<'a> {
 
 impl<'a> Reading<'a> {
     pub fn new(spec: &'a Spec, side: Side) -> Reading<'a> {
-        Reading { spec, side, chunk_size: 128 << 10 }
+        Reading { spec, side, chunk_size: 64 << 10 }
     }
 
     pub fn table(self) -> &'a TableSpec {

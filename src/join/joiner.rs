@@ -55,7 +55,7 @@ pub struct Joiner<'a> {
 
 impl<'a> Joiner<'a> {
     pub fn new(plan: &'a Plan, budget: Budget) -> Joiner<'a> {
-        let table = Table::new(budget.bytes, plan.layout.pieces[plan.held]);
+        let table = Table::new(budget.bytes);
         Joiner { plan, budget, table, spill: None, scatter: Scatter::default(), level: 0 }
     }
 
@@ -98,22 +98,34 @@ impl<'a> Joiner<'a> {
             return spill.write(block.records(), &mut worker.scatter);
         }
         let (table, output) = (&self.table, &mut worker.output);
-        let (pairs, side) = (self.plan.how.pairs(), self.plan.streamed());
-        table.look_up(block.records(), |streamed, group| {
-            if let Some(group) = group {
-                table.mark_matched(group);
-                if pairs {
-                    table.members(group).try_for_each(|held| output.pair(streamed, held))?;
+        let (pairs, side, tracks_held) = (self.plan.how.pairs(), self.plan.streamed(), self.plan.tracks_held);
+        table.look_up(
+            block.records(),
+            #[inline(always)]
+            |streamed, group| {
+                if let Some(group) = group {
+                    if tracks_held {
+                        table.mark_matched(group);
+                    }
+                    if pairs {
+                        table.for_each_member(
+                            group,
+                            #[inline(always)]
+                            |held| output.pair(streamed, held),
+                        )?;
+                    }
                 }
-            }
-            output.settle(side, streamed, group.is_some())
-        })
+                output.settle(side, streamed, group.is_some())
+            },
+        )
     }
 
     /// Joins whatever was spilled and settles the held rows. The joiner is then empty, and ready for more.
     pub fn finish(&mut self, workers: &mut [Worker]) -> Result<()> {
         let Some(spill) = self.spill.take() else {
-            self.settle_held(&mut workers[0].output)?;
+            if self.plan.tracks_held {
+                self.settle_held(&mut workers[0].output)?;
+            }
             self.table.clear();
             return Ok(());
         };
@@ -141,13 +153,12 @@ impl<'a> Joiner<'a> {
     }
 
     fn join_partition(&mut self, partition: &Partition, workers: &mut [Worker]) -> Result<()> {
-        let pieces = self.plan.layout.pieces;
-        let mut held = partition.held(pieces[self.plan.held]);
+        let mut held = partition.held();
         while held.next_block(&mut workers[0].block)? {
             self.hold(&workers[0].block)?;
         }
         self.seal()?;
-        let streamed = Mutex::new(partition.streamed(pieces[self.plan.streamed()]));
+        let streamed = Mutex::new(partition.streamed());
         parallel::repeat(workers, |worker| {
             let mut block = std::mem::take(&mut worker.block);
             let more = lock(&streamed).next_block(&mut block)?;
@@ -160,14 +171,13 @@ impl<'a> Joiner<'a> {
 
     /// Every record here has the same key, so a nested loop does no more work than the output needs.
     fn join_one_key(&self, partition: &Partition, output: &mut Output) -> Result<()> {
-        let Plan { held: held_side, how, layout, .. } = self.plan;
+        let Plan { held: held_side, how, .. } = self.plan;
         let (mut outer, mut inner) = (Block::default(), Block::default());
-        let held_blocks = || partition.held(layout.pieces[*held_side]);
-        let mut streamed_blocks = partition.streamed(layout.pieces[self.plan.streamed()]);
+        let mut streamed_blocks = partition.streamed();
         let mut matched = false;
         while streamed_blocks.next_block(&mut outer)? {
             matched = outer.records().all(|record| record.key != NULL);
-            let mut blocks = held_blocks();
+            let mut blocks = partition.held();
             while matched && how.pairs() && blocks.next_block(&mut inner)? {
                 for streamed in outer.records() {
                     inner.records().try_for_each(|held| output.pair(streamed, held))?;
@@ -177,7 +187,7 @@ impl<'a> Joiner<'a> {
                 .records()
                 .try_for_each(|streamed| output.settle(self.plan.streamed(), streamed, matched))?;
         }
-        let (mut blocks, mut seen) = (held_blocks(), false);
+        let (mut blocks, mut seen) = (partition.held(), false);
         while blocks.next_block(&mut inner)? {
             for held in inner.records() {
                 if std::mem::replace(&mut seen, true) && self.plan.unique && held.key != NULL {

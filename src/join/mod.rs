@@ -12,6 +12,6 @@ mod spill;
 mod table;
 
 pub use joiner::{Budget, Joiner, Worker};
-pub use record::{Block, Record};
+pub use record::{Block, Record, push_piece};
 pub use sink::{Outlet, Sink};
 pub use table::ROW_OVERHEAD;

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::plan::Plan;
 use crate::side::{Side, Sides};
 
-const FLUSH_AT: usize = 256 << 10;
+const FLUSH_AT: usize = 64 << 10;
 
 /// One thread's share of the output.
 pub(super) struct Output<'a> {
@@ -24,7 +24,13 @@ impl<'a> Output<'a> {
 
     #[inline(always)]
     pub fn pair(&mut self, streamed: Record, held: Record) -> Result<()> {
-        self.row(Sides::with(self.plan.held, Some(held), Some(streamed)))
+        let Sides { left, right } = Sides::with(self.plan.held, held, streamed);
+        if !self.plan.layout.is_left_then_right {
+            return self.row(Sides { left: Some(left), right: Some(right) });
+        }
+        self.push(left.body);
+        self.push(right.body);
+        self.end_row()
     }
 
     /// Called once for each record, when it is known whether it has a partner.
@@ -40,26 +46,43 @@ impl<'a> Output<'a> {
                 tally.note_unmatched_key(readable(record.key, self.plan.key_parts));
             }
         }
-        if self.plan.how.writes_alone(side, matched) { self.alone(side, record) } else { Ok(()) }
+        if self.plan.how.writes_alone(side, matched) {
+            self.row(Sides::with(side, Some(record), None))
+        } else {
+            Ok(())
+        }
     }
 
-    fn alone(&mut self, side: Side, record: Record) -> Result<()> {
-        self.row(Sides::with(side, Some(record), None))
+    fn row(&mut self, records: Sides<Option<Record>>) -> Result<()> {
+        let layout = &self.plan.layout;
+        let mut cursors =
+            Sides::new(|side| records[side].map(|record| (record, 0, record.pieces(layout.pieces[side]))));
+        for cell in &layout.cells {
+            let piece = Side::BOTH.into_iter().find_map(|side| {
+                let (index, (record, next, pieces)) = cell.pieces[side].zip(cursors[side].as_mut())?;
+                // Pieces are nearly always wanted in order.
+                if index < *next {
+                    (*next, *pieces) = (0, record.pieces(layout.pieces[side]));
+                }
+                pieces.nth(index - std::mem::replace(next, index + 1))
+            });
+            match (piece, &cell.fill) {
+                (Some(piece), _) => self.push(piece),
+                (None, Ok(fill)) => self.push(fill),
+                (None, Err(error)) => return Err(error.clone()),
+            }
+        }
+        self.end_row()
     }
 
     #[inline(always)]
-    fn row(&mut self, records: Sides<Option<Record>>) -> Result<()> {
-        let layout = &self.plan.layout;
-        let (mut left, mut right) = (records.left.map(Record::pieces), records.right.map(Record::pieces));
-        for cell in &layout.cells {
-            let text = match (cell.pieces, &mut left, &mut right) {
-                (Sides { left: Some(piece), .. }, Some(left), _) => left.get(piece),
-                (Sides { right: Some(piece), .. }, _, Some(right)) => right.get(piece),
-                _ => cell.fill.as_ref().map_err(Clone::clone)?,
-            };
-            self.buffer.extend_from_slice(text);
-            self.buffer.push(layout.writing.delimiter());
-        }
+    fn push(&mut self, text: &[u8]) {
+        self.buffer.extend_from_slice(text);
+        self.buffer.push(self.plan.layout.writing.delimiter());
+    }
+
+    #[inline(always)]
+    fn end_row(&mut self) -> Result<()> {
         *self.buffer.last_mut().expect("a row has a cell") = b'\n';
         self.account.written += 1;
         if self.buffer.len() >= FLUSH_AT { self.flush() } else { Ok(()) }

@@ -1,8 +1,10 @@
 //! Rows as the join sees them: in the hash table, in spill files and in the packed shuffle.
 //!
-//! A record is a key and then a fixed number of pieces, already in the output's format. Each of these fields
-//! is a length and that many bytes. A length is one byte, or 255 and four bytes, little-endian.
-//! The empty key is the null key.
+//! A record is two fields, a key and a body. A field is a length and that many bytes; a length is one byte, or
+//! 255 and four bytes, little-endian. The empty key is the null key.
+//!
+//! The body is the row's pieces, already in the output's format. Each but the last is a field, so the body of
+//! the usual record, which has one piece, is just that piece.
 
 const LONG: u8 = u8::MAX;
 
@@ -10,88 +12,70 @@ const LONG: u8 = u8::MAX;
 #[derive(Clone, Debug, Default)]
 pub struct Block {
     pub bytes: Vec<u8>,
-    pub pieces: usize,
 }
 
 impl Block {
-    pub fn reset(&mut self, pieces: usize) {
-        self.bytes.clear();
-        self.pieces = pieces;
+    #[inline(always)]
+    pub fn push(&mut self, key: &[u8], body: &[u8]) {
+        push_field(key, &mut self.bytes);
+        push_field(body, &mut self.bytes);
     }
 
     #[inline(always)]
-    pub fn push_field(&mut self, field: &[u8]) {
-        match u8::try_from(field.len()) {
-            Ok(length) if length != LONG => self.bytes.push(length),
-            _ => {
-                self.bytes.push(LONG);
-                self.bytes
-                    .extend_from_slice(&u32::try_from(field.len()).expect("rows are limited").to_le_bytes());
-            }
-        }
-        self.bytes.extend_from_slice(field);
-    }
-
-    #[inline]
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
         let mut rest = &self.bytes[..];
-        std::iter::from_fn(move || {
-            let record = Record::parse(rest, self.pieces)?;
-            rest = &rest[record.bytes.len()..];
-            Some(record)
-        })
+        std::iter::from_fn(move || Record::take(&mut rest))
     }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Record<'a> {
-    /// The whole record, key included.
-    pub bytes: &'a [u8],
     pub key: &'a [u8],
+    pub body: &'a [u8],
 }
 
 impl<'a> Record<'a> {
-    /// The record at the start of `bytes`, if all of it is there.
+    /// Takes the record at the start of `bytes`, if all of it is there.
     #[inline(always)]
-    pub fn parse(bytes: &'a [u8], pieces: usize) -> Option<Record<'a>> {
-        let mut rest = bytes;
-        let key = take_field(&mut rest)?;
-        for _ in 0..pieces {
-            take_field(&mut rest)?;
-        }
-        Some(Record { bytes: &bytes[..bytes.len() - rest.len()], key })
+    pub fn take(bytes: &mut &'a [u8]) -> Option<Record<'a>> {
+        Some(Record { key: take_field(bytes)?, body: take_field(bytes)? })
     }
 
     #[inline(always)]
-    pub fn pieces(self) -> Pieces<'a> {
-        let mut all = self.bytes;
-        take_field(&mut all);
-        Pieces { all, rest: all, next: 0 }
+    pub fn write_to(self, out: &mut Vec<u8>) {
+        push_field(self.key, out);
+        push_field(self.body, out);
+    }
+
+    /// The bytes that `write_to` writes.
+    #[inline(always)]
+    pub fn size(self) -> usize {
+        let size = |field: &[u8]| field.len() + if field.len() < usize::from(LONG) { 1 } else { 5 };
+        size(self.key) + size(self.body)
+    }
+
+    /// The pieces of a record that has `count`. There are fewer if the body is malformed.
+    pub fn pieces(self, count: usize) -> impl Iterator<Item = &'a [u8]> {
+        let mut rest = self.body;
+        (1..=count).map_while(move |number| if number == count { Some(rest) } else { take_field(&mut rest) })
     }
 }
 
-pub struct Pieces<'a> {
-    all: &'a [u8],
-    /// The pieces from number `next` on.
-    rest: &'a [u8],
-    next: usize,
+/// Adds a piece to a body.
+#[inline(always)]
+pub fn push_piece(piece: &[u8], is_last: bool, body: &mut Vec<u8>) {
+    if is_last { body.extend_from_slice(piece) } else { push_field(piece, body) }
 }
 
-impl<'a> Pieces<'a> {
-    /// Quick when pieces are asked for in order, as they nearly always are.
-    #[inline(always)]
-    pub fn get(&mut self, index: usize) -> &'a [u8] {
-        if index < self.next {
-            (self.rest, self.next) = (self.all, 0);
-        }
-        loop {
-            let piece = take_field(&mut self.rest).expect("the record has this piece");
-            self.next += 1;
-            if self.next > index {
-                return piece;
-            }
-        }
+#[inline(always)]
+fn push_field(field: &[u8], out: &mut Vec<u8>) {
+    if field.len() < usize::from(LONG) {
+        out.push(field.len() as u8);
+    } else {
+        out.push(LONG);
+        out.extend_from_slice(&u32::try_from(field.len()).expect("rows are limited").to_le_bytes());
     }
+    out.extend_from_slice(field);
 }
 
 #[inline(always)]

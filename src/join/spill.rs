@@ -49,9 +49,8 @@ impl Spill {
         let mut pending = 0;
         for record in records {
             let hashed = xxh3_64_with_seed(record.key, self.seed) as usize % FAN_OUT;
-            scatter.0[if record.key == self.hot_key { FAN_OUT } else { hashed }]
-                .extend_from_slice(record.bytes);
-            pending += record.bytes.len();
+            record.write_to(&mut scatter.0[if record.key == self.hot_key { FAN_OUT } else { hashed }]);
+            pending += record.size();
             if pending > 2 * BLOCK {
                 self.drain(scatter)?;
                 pending = 0;
@@ -133,29 +132,28 @@ pub struct Partition {
 }
 
 impl Partition {
-    pub fn held(&self, pieces: usize) -> Blocks<'_> {
-        self.blocks(0, self.held_length, pieces)
+    pub fn held(&self) -> Blocks<'_> {
+        self.blocks(0, self.held_length)
     }
 
-    pub fn streamed(&self, pieces: usize) -> Blocks<'_> {
-        self.blocks(self.held_length, self.length, pieces)
+    pub fn streamed(&self) -> Blocks<'_> {
+        self.blocks(self.held_length, self.length)
     }
 
-    fn blocks(&self, start: u64, end: u64, pieces: usize) -> Blocks<'_> {
+    fn blocks(&self, start: u64, end: u64) -> Blocks<'_> {
         let reader = BufReader::with_capacity(WRITE_BUFFER, Cursor { file: &self.file, offset: start });
-        Blocks { frames: reader.take(end - start), pieces }
+        Blocks { frames: reader.take(end - start) }
     }
 }
 
 pub struct Blocks<'a> {
     frames: Take<BufReader<Cursor<'a>>>,
-    pieces: usize,
 }
 
 impl Blocks<'_> {
     /// Refills `block`, or returns `false` at the end.
     pub fn next_block(&mut self, block: &mut Block) -> Result<bool> {
-        block.reset(self.pieces);
+        block.bytes.clear();
         while block.bytes.len() < BLOCK && self.frames.limit() > 0 {
             let mut length = [0; 8];
             on_disk(self.frames.read_exact(&mut length))?;

@@ -22,7 +22,7 @@ const ADDRESS_BITS: usize = 8 * LINK;
 const ADDRESS_MASK: u64 = (1 << ADDRESS_BITS) - 1;
 const SLOT: usize = 8;
 const SLOTS_PER_ROW: usize = 2;
-const BATCH: usize = 64;
+const BATCH: usize = 32;
 
 /// What the table adds to the size of each record.
 pub const ROW_OVERHEAD: usize = LINK + SLOTS_PER_ROW * SLOT + 1;
@@ -30,7 +30,6 @@ pub const ROW_OVERHEAD: usize = LINK + SLOTS_PER_ROW * SLOT + 1;
 pub struct Table {
     arena: Vec<u8>,
     budget: usize,
-    pieces: usize,
     rows: usize,
     /// The end of the entries, and the start of the slots.
     slots_at: usize,
@@ -42,13 +41,14 @@ pub struct Table {
 
 /// The held records that share a key.
 #[derive(Clone, Copy)]
-pub struct Group {
+pub struct Group<'a> {
     slot: usize,
-    last: usize,
+    address: usize,
+    last: Record<'a>,
 }
 
 impl Table {
-    pub fn new(budget: u64, pieces: usize) -> Table {
+    pub fn new(budget: u64) -> Table {
         // Reserving takes address space only. Pages become memory as entries reach them.
         let mut budget = budget.min(ADDRESS_MASK) as usize;
         let mut arena = Vec::new();
@@ -56,7 +56,7 @@ impl Table {
             budget /= 2;
         }
         prefer_huge_pages(&arena);
-        Table { arena, budget, pieces, rows: 0, slots_at: 0, slots: 0, matched: Vec::new(), keys: 0 }
+        Table { arena, budget, rows: 0, slots_at: 0, slots: 0, matched: Vec::new(), keys: 0 }
     }
 
     pub fn clear(&mut self) {
@@ -71,11 +71,11 @@ impl Table {
     /// Adds a record, or returns `false` if that would break the budget.
     #[inline]
     pub fn insert(&mut self, record: Record) -> bool {
-        let fits = self.slots_at + record.bytes.len() + LINK + (self.rows + 1) * (ROW_OVERHEAD - LINK)
-            <= self.budget;
+        let fits =
+            self.slots_at + record.size() + LINK + (self.rows + 1) * (ROW_OVERHEAD - LINK) <= self.budget;
         if fits {
             self.arena.extend_from_slice(&self.slots_at.to_le_bytes()[..LINK]);
-            self.arena.extend_from_slice(record.bytes);
+            record.write_to(&mut self.arena);
             self.slots_at = self.arena.len();
             self.rows += 1;
         }
@@ -87,7 +87,7 @@ impl Table {
         let mut address = 0;
         std::iter::from_fn(move || {
             let record = (address < self.slots_at).then(|| self.record(address))?;
-            address += LINK + record.bytes.len();
+            address += LINK + record.size();
             Some(record)
         })
     }
@@ -109,7 +109,7 @@ impl Table {
                     batch[length] = (address, self.hash_and_prefetch(record.key));
                     length += 1;
                 }
-                address += LINK + record.bytes.len();
+                address += LINK + record.size();
             }
             for &(address, hash) in &batch[..length] {
                 if self.link_in(address, hash) {
@@ -123,9 +123,10 @@ impl Table {
     /// Makes an entry the last of its key's ring. Returns whether the key was known.
     #[inline]
     fn link_in(&mut self, address: usize, hash: u64) -> bool {
-        let found = self.find(self.record(address).key, hash, self.home(hash));
+        let found = self.find(self.record(address).key, hash, self.candidate(hash, self.home(hash)));
+        let found = found.map(|group| (group.slot, group.address));
         let slot = match found {
-            Ok(Group { slot, last }) => {
+            Ok((slot, last)) => {
                 self.arena.copy_within(last..last + LINK, address);
                 self.arena[last..last + LINK].copy_from_slice(&address.to_le_bytes()[..LINK]);
                 slot
@@ -141,7 +142,7 @@ impl Table {
     }
 
     /// Calls `visit` for each record in turn, with the group of its key.
-    #[inline]
+    #[inline(always)]
     pub fn look_up<'r, E>(
         &self,
         mut records: impl Iterator<Item = Record<'r>>,
@@ -150,22 +151,25 @@ impl Table {
         if self.keys == 0 {
             return records.try_for_each(|record| visit(record, None));
         }
-        let mut batch = [(Record::default(), 0, 0); BATCH];
+        let is_wide = self.slots_at > 64 * self.rows;
+        let mut batch = [(Record::default(), 0, (0, None)); BATCH];
         loop {
             let mut length = 0;
-            for record in records.by_ref().take(BATCH) {
-                batch[length] = (record, self.hash_and_prefetch(record.key), 0);
+            for (stage, record) in batch.iter_mut().zip(records.by_ref()) {
+                (stage.0, stage.1) = (record, self.hash_and_prefetch(record.key));
                 length += 1;
             }
-            for (_, hash, slot) in &mut batch[..length] {
-                let address;
-                (*slot, address) = self.candidate(*hash, self.home(*hash));
-                for line in 0..3 {
-                    prefetch(&self.arena, address.unwrap_or(0) + 64 * line);
+            for (_, hash, candidate) in &mut batch[..length] {
+                *candidate = self.candidate(*hash, self.home(*hash));
+                let address = candidate.1.unwrap_or(0);
+                prefetch(&self.arena, address);
+                prefetch(&self.arena, address + 48);
+                if is_wide {
+                    prefetch(&self.arena, address + 112);
                 }
             }
-            for &(record, hash, slot) in &batch[..length] {
-                visit(record, self.find(record.key, hash, slot).ok())?;
+            for &(record, hash, candidate) in &batch[..length] {
+                visit(record, self.find(record.key, hash, candidate).ok())?;
             }
             if length < BATCH {
                 return Ok(());
@@ -173,13 +177,19 @@ impl Table {
         }
     }
 
-    /// A group's records, in input order.
-    #[inline]
-    pub fn members(&self, group: Group) -> impl Iterator<Item = Record<'_>> {
-        let first = self.link(group.last);
-        let addresses =
-            std::iter::successors(Some(first), move |&at| (at != group.last).then(|| self.link(at)));
-        addresses.map(|address| self.record(address))
+    /// Calls `visit` for each of a group's records, in input order.
+    #[inline(always)]
+    pub fn for_each_member<E>(
+        &self,
+        group: Group,
+        mut visit: impl FnMut(Record) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut address = self.link(group.address);
+        while address != group.address {
+            visit(self.record(address))?;
+            address = self.link(address);
+        }
+        visit(group.last)
     }
 
     #[inline]
@@ -200,16 +210,17 @@ impl Table {
         self.matched.iter().map(|bits| bits.load(Relaxed).count_ones() as usize).sum::<usize>() == self.rows
     }
 
-    /// The key's group, or else the vacant slot where it belongs. The search starts at `slot`.
+    /// The key's group, or else the vacant slot where it belongs. The search starts with `candidate`.
     #[inline(always)]
-    fn find(&self, key: &[u8], hash: u64, mut slot: usize) -> Result<Group, usize> {
-        loop {
-            slot = match self.candidate(hash, slot) {
-                (vacant, None) => return Err(vacant),
-                (slot, Some(last)) if self.key(last) == key => return Ok(Group { slot, last }),
-                (other, Some(_)) => self.after(other),
-            };
+    fn find(&self, key: &[u8], hash: u64, mut candidate: (usize, Option<usize>)) -> Result<Group<'_>, usize> {
+        while let (slot, Some(address)) = candidate {
+            let last = self.record(address);
+            if last.key == key {
+                return Ok(Group { slot, address, last });
+            }
+            candidate = self.candidate(hash, self.after(slot));
         }
+        Err(candidate.0)
     }
 
     /// The first slot from `slot` on that is vacant or has the hash's tag, and the address in it.
@@ -253,13 +264,8 @@ impl Table {
     }
 
     #[inline(always)]
-    fn key(&self, address: usize) -> &[u8] {
-        Record::parse(&self.arena[address + LINK..], 0).expect("an entry starts here").key
-    }
-
-    #[inline(always)]
     fn record(&self, address: usize) -> Record<'_> {
-        Record::parse(&self.arena[address + LINK..], self.pieces).expect("an entry starts here")
+        Record::take(&mut &self.arena[address + LINK..]).expect("an entry starts here")
     }
 }
 

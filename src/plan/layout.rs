@@ -24,6 +24,8 @@ pub struct Layout {
     pub writing: Writing,
     /// The number of pieces in each side's records.
     pub pieces: Sides<usize>,
+    /// Whether a pair is just the left record's one piece and then the right's, as it is in most joins.
+    pub is_left_then_right: bool,
     /// The number of output columns, if it is known.
     pub width: Option<usize>,
     /// With its line end; empty if there is none.
@@ -75,10 +77,13 @@ impl Layout {
                 written(writing, names.iter().map(|name| &**name)).map_err(|error| error.at("the header"))?;
             header.push(b'\n');
         }
+        let pieces = Sides::new(|side| tables.pieces(side).len());
+        let owners = drafts.iter().map(|draft| draft.owner);
         Ok(Layout {
+            is_left_then_right: pieces == Sides { left: 1, right: 1 } && owners.eq(Side::BOTH),
             cells: drafts.iter().map(cell).collect(),
             writing,
-            pieces: Sides::new(|side| tables.pieces(side).len()),
+            pieces,
             width: drafts.iter().map(|draft| draft.names.as_ref().map(Vec::len)).sum(),
             header,
         })

@@ -23,6 +23,8 @@ pub struct Plan {
     pub held: Side,
     /// Whether the held side must not repeat a key.
     pub unique: bool,
+    /// Whether the held side's matches are tracked. That takes seeing every streamed row.
+    pub tracks_held: bool,
     pub key_parts: usize,
     pub layout: Layout,
 }
@@ -35,6 +37,7 @@ impl Plan {
             how: spec.how,
             held,
             unique: spec.unique.is_some(),
+            tracks_held: true,
             key_parts: spec.tables.left.key.len(),
             layout: Layout::new(spec, shapes, writing)?,
         })

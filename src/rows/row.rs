@@ -2,40 +2,83 @@
 
 use std::ops::Range;
 
-/// A row's values, unquoted, with one byte after each: value `i` is `bytes[bounds[i]..bounds[i + 1] - 1]`.
+/// A row's values, unquoted, with one byte between each two. A join needs few of a row's boundaries, so they
+/// are kept as bits and counted out on demand.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
     pub(super) bytes: &'a [u8],
-    pub(super) bounds: &'a [u32],
+    /// A bit for each byte, set at those between values.
+    pub(super) marks: &'a [u64],
+    pub(super) width: usize,
     /// Delimiters stand between the values, and no value holds a byte that its format treats specially.
     pub plain: bool,
 }
 
 impl<'a> Row<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn width(self) -> usize {
-        self.bounds.len() - 1
+        self.width
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value(self, column: usize) -> &'a [u8] {
-        self.span(column..column + 1)
+        let start = self.start_of(column);
+        &self.bytes[start..self.end_from(start)]
     }
 
     pub fn values(self) -> impl Iterator<Item = &'a [u8]> {
-        (0..self.width()).map(move |column| self.value(column))
+        self.values_of(0..self.width)
+    }
+
+    #[inline(always)]
+    pub fn values_of(self, columns: Range<usize>) -> impl Iterator<Item = &'a [u8]> {
+        let mut start = self.start_of(columns.start);
+        columns.map(move |_| {
+            let value = &self.bytes[start..self.end_from(start)];
+            start += value.len() + 1;
+            value
+        })
     }
 
     /// Adjacent values with the bytes between them.
-    #[inline]
+    #[inline(always)]
     pub fn span(self, columns: Range<usize>) -> &'a [u8] {
-        &self.bytes[self.bounds[columns.start] as usize..self.bounds[columns.end] as usize - 1]
+        let end = if columns.end == self.width { self.bytes.len() } else { self.mark(columns.end - 1) };
+        &self.bytes[self.start_of(columns.start)..end]
     }
 
     /// Whether every value is empty.
-    #[inline]
+    #[inline(always)]
     pub fn is_blank(self) -> bool {
-        (self.bounds[self.width()] - self.bounds[0]) as usize == self.width()
+        self.bytes.len() + 1 == self.width
+    }
+
+    #[inline(always)]
+    fn start_of(self, column: usize) -> usize {
+        if column == 0 { 0 } else { self.mark(column - 1) + 1 }
+    }
+
+    /// The offset of the byte after a column that is not the last.
+    #[inline(always)]
+    fn mark(self, mut column: usize) -> usize {
+        let mut word = 0;
+        while let Some(later) = column.checked_sub(self.marks[word].count_ones() as usize) {
+            (column, word) = (later, word + 1);
+        }
+        let bits = (0..column).fold(self.marks[word], |bits, _| bits & (bits - 1));
+        64 * word + bits.trailing_zeros() as usize
+    }
+
+    /// The end of the value that starts at `offset`.
+    #[inline(always)]
+    fn end_from(self, mut offset: usize) -> usize {
+        while let Some(bits) = self.marks.get(offset / 64).map(|word| word >> (offset % 64)) {
+            if bits != 0 {
+                return offset + bits.trailing_zeros() as usize;
+            }
+            offset = (offset | 63) + 1;
+        }
+        self.bytes.len()
     }
 }
 
@@ -43,45 +86,41 @@ impl<'a> Row<'a> {
 #[derive(Default)]
 pub struct RowBuf {
     bytes: Vec<u8>,
-    bounds: Vec<u32>,
+    marks: Vec<u64>,
+    width: usize,
     delimiter: u8,
     plain: bool,
 }
 
 impl RowBuf {
-    pub fn clear(&mut self, delimiter: u8) {
-        self.bytes.clear();
-        self.bounds.clear();
-        self.bounds.push(0);
-        (self.delimiter, self.plain) = (delimiter, true);
+    /// Makes it a row of one empty value.
+    pub(super) fn clear(&mut self, delimiter: u8) {
+        self.copy_from(Row { bytes: &[], marks: &[], width: 1, plain: true }, delimiter);
     }
 
     pub fn copy_from(&mut self, row: Row, delimiter: u8) {
-        self.clear(delimiter);
-        self.bytes.extend_from_slice(row.span(0..row.width()));
-        self.bytes.push(delimiter);
-        self.bounds.extend(row.bounds[1..].iter().map(|bound| bound - row.bounds[0]));
-        self.plain = row.plain;
+        row.bytes.clone_into(&mut self.bytes);
+        row.marks.clone_into(&mut self.marks);
+        (self.width, self.delimiter, self.plain) = (row.width, delimiter, row.plain);
     }
 
     pub fn push(&mut self, value: &[u8]) {
-        self.extend_value(value);
-        self.end_value();
+        let (word, bit) = (self.bytes.len() / 64, self.bytes.len() % 64);
+        self.marks.resize(word + 1, 0);
+        self.marks[word] |= 1 << bit;
+        self.bytes.push(self.delimiter);
+        self.width += 1;
+        self.extend_last(value);
     }
 
-    pub(super) fn extend_value(&mut self, bytes: &[u8]) {
+    pub(super) fn extend_last(&mut self, bytes: &[u8]) {
         let delimiter = self.delimiter;
         let is_special = |byte: u8| (byte == delimiter) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
         self.plain &= !bytes.iter().fold(false, |found, &byte| found | is_special(byte));
         self.bytes.extend_from_slice(bytes);
     }
 
-    pub(super) fn end_value(&mut self) {
-        self.bytes.push(self.delimiter);
-        self.bounds.push(self.bytes.len() as u32);
-    }
-
     pub fn row(&self) -> Row<'_> {
-        Row { bytes: &self.bytes, bounds: &self.bounds, plain: self.plain }
+        Row { bytes: &self.bytes, marks: &self.marks, width: self.width, plain: self.plain }
     }
 }

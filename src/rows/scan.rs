@@ -1,11 +1,11 @@
 //! The one row scanner.
 //!
-//! A line without quotes is used where it lies, cut at its [`Marks`]. Any other is unquoted into a buffer.
+//! A line without quotes is used where it lies, with its delimiters marked. Any other is unquoted into a buffer.
 //! Both give the same [`Row`].
 
 use memchr::{memchr, memchr3};
 
-use super::marks::Marks;
+use super::marks::mark_line;
 use super::{Delimiter, Format, LineBreaks, Row, RowBuf, count_lines, is_line_end};
 use crate::error::{Result, bail};
 use crate::text::Shown;
@@ -13,26 +13,15 @@ use crate::text::Shown;
 /// Buffers that are reused from chunk to chunk.
 #[derive(Default)]
 pub struct Scanner {
-    marks: Marks,
+    marks: Vec<u64>,
     unquoted: RowBuf,
 }
 
 impl Scanner {
     /// The rows of `bytes`, which start at a row and end with a line end.
     pub fn scan<'a>(&'a mut self, bytes: &'a [u8], format: Format, line_breaks: LineBreaks) -> Rows<'a> {
-        self.marks.find(bytes, format.delimiter.byte());
-        let mut rows = Rows {
-            bytes,
-            format,
-            line_breaks,
-            bounds: &self.marks.bounds,
-            line_ends: self.marks.line_ends.iter(),
-            unquoted: &mut self.unquoted,
-            first_bound: 0,
-            start: 0,
-            end: 0,
-            plain_until: 0,
-        };
+        let Scanner { marks, unquoted } = self;
+        let mut rows = Rows { bytes, format, line_breaks, marks, unquoted, start: 0, end: 0, plain_until: 0 };
         rows.find_next_quote();
         rows
     }
@@ -42,11 +31,8 @@ pub struct Rows<'a> {
     bytes: &'a [u8],
     format: Format,
     line_breaks: LineBreaks,
-    bounds: &'a [u32],
-    line_ends: std::slice::Iter<'a, u32>,
+    marks: &'a mut Vec<u64>,
     unquoted: &'a mut RowBuf,
-    /// The index in `bounds` at which the next line starts.
-    first_bound: usize,
     /// The latest row is `bytes[start..end]`, line end included.
     start: usize,
     end: usize,
@@ -58,22 +44,18 @@ impl Rows<'_> {
     /// The next row, blank ones included.
     #[inline(always)]
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {
-        while let Some(&last_bound) = self.line_ends.next() {
-            let bounds = &self.bounds[self.first_bound..=last_bound as usize];
-            self.first_bound = last_bound as usize;
-            // This is the LF of a CRLF, or a line inside a quoted value.
-            if (bounds[0] as usize) < self.end {
-                continue;
-            }
-            self.start = self.end;
-            let end = bounds[bounds.len() - 1] as usize;
-            if end > self.plain_until {
-                return self.unquote().map(Some);
-            }
-            self.end_at(end);
-            return Ok(Some(Row { bytes: self.bytes, bounds, plain: true }));
+        if self.end == self.bytes.len() {
+            return Ok(None);
         }
-        Ok(None)
+        self.start = self.end;
+        let rest = &self.bytes[self.start..];
+        let (length, delimiters) = mark_line(rest, self.format.delimiter.byte(), self.marks);
+        if self.start + length >= self.plain_until {
+            self.unquote()?;
+            return Ok(Some(self.unquoted.row()));
+        }
+        self.end_at(self.start + length + 1);
+        Ok(Some(Row { bytes: &rest[..length], marks: self.marks, width: delimiters + 1, plain: true }))
     }
 
     /// Where the latest row, or the one that failed, lies in the chunk.
@@ -101,7 +83,7 @@ impl Rows<'_> {
         };
     }
 
-    fn unquote(&mut self) -> Result<Row<'_>> {
+    fn unquote(&mut self) -> Result<()> {
         let (bytes, format) = (self.bytes, self.format);
         let past_blanks = |at: usize| match format.delimiter {
             Delimiter::Spaces => {
@@ -114,16 +96,16 @@ impl Rows<'_> {
         loop {
             at =
                 if format.quotes && bytes[at] == b'"' { self.quoted_value(at)? } else { self.bare_value(at) };
-            self.unquoted.end_value();
             at = past_blanks(at);
             if is_line_end(bytes[at]) {
                 break;
             }
+            self.unquoted.push(b"");
             at += usize::from(format.delimiter != Delimiter::Spaces);
         }
         self.end_at(at + 1);
         self.find_next_quote();
-        Ok(self.unquoted.row())
+        Ok(())
     }
 
     /// Copies the value that starts at `at`, and returns the offset of the byte after it.
@@ -136,7 +118,7 @@ impl Rows<'_> {
             }
         };
         let length = length.expect("a chunk ends with a line end");
-        self.unquoted.extend_value(&rest[..length]);
+        self.unquoted.extend_last(&rest[..length]);
         at + length
     }
 
@@ -159,9 +141,9 @@ impl Rows<'_> {
                      use mrjoin run or, if quotes are ordinary text here, --no-quotes"
                 );
             }
-            self.unquoted.extend_value(&bytes[at..quote]);
+            self.unquoted.extend_last(&bytes[at..quote]);
             match bytes[quote + 1] {
-                b'"' => self.unquoted.extend_value(b"\""),
+                b'"' => self.unquoted.extend_last(b"\""),
                 next if is_line_end(next) || self.format.is_delimiter(next) => return Ok(quote + 1),
                 _ => bail!(
                     Data,

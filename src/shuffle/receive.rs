@@ -9,7 +9,7 @@ use super::wire::{Frame, Framing, malformed, read_pieces, unpack};
 use crate::account::Account;
 use crate::error::{Error, Result, bail, error};
 use crate::join::key::readable;
-use crate::join::{Block, Budget, Joiner, Sink, Worker};
+use crate::join::{Block, Budget, Joiner, Sink, Worker, push_piece};
 use crate::plan::Plan;
 use crate::rows::{Format, LineBreaks, Scanner, Writing};
 use crate::side::{Side, Sides};
@@ -59,6 +59,7 @@ impl<R: BufRead> Receiver<R> {
             manifest: &manifest,
             rows: Sides::default(),
             key: Vec::new(),
+            body: Vec::new(),
             block: Block::default(),
         };
         let mut bucket = Vec::new();
@@ -150,14 +151,15 @@ struct Decoder<'a> {
     manifest: &'a Manifest,
     rows: Sides<u64>,
     key: Vec<u8>,
+    body: Vec<u8>,
     block: Block,
 }
 
 impl Decoder<'_> {
     fn decode(&mut self, frames: &Frames<impl BufRead>, side: Side) -> Result<&Block> {
-        self.block.pieces = self.plan.layout.pieces[side];
+        let pieces = self.plan.layout.pieces[side];
         let seen = self.manifest.tables[side].as_ref().filter(|seen| seen.witness.is_some());
-        let Some((seen, rows)) = seen.zip(self.read(frames)) else {
+        let Some((seen, rows)) = seen.zip(self.read(frames, pieces)) else {
             return Err(frames.locate(malformed()));
         };
         self.rows[side] += rows;
@@ -167,44 +169,39 @@ impl Decoder<'_> {
         Ok(&self.block)
     }
 
-    fn read(&mut self, frames: &Frames<impl BufRead>) -> Option<u64> {
+    fn read(&mut self, frames: &Frames<impl BufRead>, pieces: usize) -> Option<u64> {
         self.key.clear();
         match (frames.framing, frames.class?) {
             (Framing::Packed, Class::Null | Class::Hot(_) | Class::Hashed) => {
-                return unpack(&frames.frame.value, &mut self.block);
+                return unpack(&frames.frame.value, pieces, &mut self.block);
             }
             (Framing::Text, Class::Key) => unspell(frames.bucket(), &mut self.key)?,
             (Framing::Text, Class::Null) => {}
             _ => return None,
         }
         self.block.bytes.clear();
-        read_pieces(&self.key, &frames.frame.value, &mut self.block).map(|()| 1)
+        self.body.clear();
+        read_pieces(&frames.frame.value, pieces, &mut self.body)?;
+        self.block.push(&self.key, &self.body);
+        Some(1)
     }
 
     /// The block with its pieces in the output's format, which its mapper did not know.
     fn rewritten(&self, format: Format, side: Side) -> Result<Block> {
-        let mut rewritten = Block { bytes: Vec::new(), pieces: self.block.pieces };
-        let (mut scanner, mut line, mut piece) = (Scanner::default(), Vec::new(), Vec::new());
+        let (mut rewritten, count) = (Block::default(), self.plan.layout.pieces[side]);
+        let (mut scanner, mut piece, mut body) = (Scanner::default(), Vec::new(), Vec::new());
         for record in self.block.records() {
-            rewritten.push_field(record.key);
-            let mut pieces = record.pieces();
-            for index in 0..self.block.pieces {
-                line.splice(.., pieces.get(index).iter().copied().chain([b'\n']));
-                piece.clear();
+            let place = || format!("the {side} row with key {}", readable(record.key, self.plan.key_parts));
+            body.clear();
+            for (index, text) in record.pieces(count).enumerate() {
+                let line = [text, b"\n"].concat();
                 let mut rows = scanner.scan(&line, format, LineBreaks::Forbidden);
-                let written = self
-                    .plan
-                    .layout
-                    .writing
-                    .write_all(rows.next_row()?.ok_or_else(malformed)?.values(), &mut piece);
-                written.map_err(|error| {
-                    error.at(format_args!(
-                        "the {side} row with key {}",
-                        readable(record.key, self.plan.key_parts)
-                    ))
-                })?;
-                rewritten.push_field(&piece);
+                let values = rows.next_row()?.ok_or_else(malformed)?.values();
+                piece.clear();
+                self.plan.layout.writing.write_all(values, &mut piece).map_err(|error| error.at(place()))?;
+                push_piece(&piece, index + 1 == count, &mut body);
             }
+            rewritten.push(record.key, &body);
         }
         Ok(rewritten)
     }

@@ -84,10 +84,11 @@ impl<'a> Sender<'a> {
         sender.flush(0).map(|()| sender)
     }
 
-    pub fn send(&mut self, side: Side, block: &Block) -> Result<()> {
+    /// Each of the block's records has `pieces` pieces.
+    pub fn send(&mut self, side: Side, block: &Block, pieces: usize) -> Result<()> {
         for record in block.records() {
             match self.framing {
-                Framing::Text => self.send_line(side, record, block.pieces),
+                Framing::Text => self.send_line(side, record, pieces),
                 Framing::Packed => self.route(side, record),
             }
             self.flush(FLUSH_AT)?;
@@ -151,10 +152,10 @@ impl<'a> Sender<'a> {
 
     #[inline]
     fn add(&mut self, lane: usize, side: Side, record: Record) {
-        if self.lanes[lane].records[side].len() + record.bytes.len() > self.block_size {
+        if self.lanes[lane].records[side].len() + record.size() > self.block_size {
             self.send_block(lane, side);
         }
-        self.lanes[lane].records[side].extend_from_slice(record.bytes);
+        record.write_to(&mut self.lanes[lane].records[side]);
         self.rows[lane % self.reducers][side] += 1;
     }
 

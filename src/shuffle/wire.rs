@@ -3,7 +3,7 @@
 use std::io::{BufRead, Read, Write};
 
 use crate::error::{Context, Error, Kind, Result, error};
-use crate::join::{Block, Record};
+use crate::join::{Block, Record, push_piece};
 use crate::rows::MAX_ROW;
 
 /// A text line spells its key in three digits a byte, and may repeat it among the columns.
@@ -68,9 +68,8 @@ fn read_counted(input: &mut impl Read, field: &mut Vec<u8>) -> std::io::Result<b
 
 /// A record's pieces as text. Each but the last has its length and a colon in front, and a tab behind.
 pub(super) fn write_pieces(record: Record, count: usize, out: &mut Vec<u8>) {
-    let mut pieces = record.pieces();
-    for index in 0..count {
-        let (piece, is_last) = (pieces.get(index), index + 1 == count);
+    for (index, piece) in record.pieces(count).enumerate() {
+        let is_last = index + 1 == count;
         if !is_last {
             write!(out, "{}:", piece.len()).expect("a Vec takes any write");
         }
@@ -79,19 +78,15 @@ pub(super) fn write_pieces(record: Record, count: usize, out: &mut Vec<u8>) {
     }
 }
 
-/// Appends the record that `write_pieces` wrote.
-pub(super) fn read_pieces(key: &[u8], mut text: &[u8], block: &mut Block) -> Option<()> {
-    block.push_field(key);
-    for _ in 1..block.pieces {
+/// Appends the body whose `count` pieces `write_pieces` wrote.
+pub(super) fn read_pieces(mut text: &[u8], count: usize, body: &mut Vec<u8>) -> Option<()> {
+    for _ in 1..count {
         let (length, rest) = text.split_at(memchr::memchr(b':', text)?);
         let (piece, rest) = rest[1..].split_at_checked(str::from_utf8(length).ok()?.parse().ok()?)?;
-        block.push_field(piece);
+        push_piece(piece, false, body);
         text = rest.strip_prefix(b"\t")?;
     }
-    if block.pieces == 0 {
-        return text.is_empty().then_some(());
-    }
-    block.push_field(text);
+    push_piece(text, true, body);
     Some(())
 }
 
@@ -102,10 +97,10 @@ pub(super) fn pack(records: &[u8], value: &mut Vec<u8>) {
 }
 
 /// Replaces `block` with the one that `pack` packed, and counts its records.
-pub(super) fn unpack(value: &[u8], block: &mut Block) -> Option<u64> {
+pub(super) fn unpack(value: &[u8], pieces: usize, block: &mut Block) -> Option<u64> {
     block.bytes.resize(snap::raw::decompress_len(value).ok().filter(|&length| length <= MAX_FRAME)?, 0);
     snap::raw::Decoder::new().decompress(value, &mut block.bytes).ok()?;
-    let (rows, length) =
-        block.records().fold((0, 0), |(rows, length), record| (rows + 1, length + record.bytes.len()));
+    let whole = block.records().filter(|record| record.pieces(pieces).count() == pieces);
+    let (rows, length) = whole.fold((0, 0), |(rows, length), record| (rows + 1, length + record.size()));
     (length == block.bytes.len()).then_some(rows)
 }

@@ -91,13 +91,13 @@ fn join(
     setup::check_map_only(job)?;
     let open = |parts, side| TableReader::open(parts, Reading::new(spec, side));
     let tables = Sides { left: open(parts.left, Side::Left)?, right: open(parts.right, Side::Right)? };
-    let join = HashJoin::new(spec, tables, *held, LineBreaks::Forbidden)?;
+    let mut join = HashJoin::new(spec, tables, *held, LineBreaks::Forbidden)?;
+    join.plan.tracks_held = spec.how.preserves(*held);
     setup::check_output(job, "map", &join.plan.layout)?;
     let budget = Budget { bytes: spec.memory.unwrap_or_else(|| job.default_memory()), may_spill: false };
     let mut account = join.run(budget, 1, sink)?;
     // Every task reads the whole held table, and none knows what the others matched.
     account.uncounted = Some(*held);
-    account.tables[*held].unmatched_keys.clear();
     if job.partition() > 0 {
         account.tables[*held] = Tally::default();
     }

@@ -6,6 +6,7 @@ use crate::account::Account;
 use crate::error::Result;
 use crate::input::{Part, Reading, TableReader};
 use crate::join::Sink;
+use crate::plan::Projection;
 use crate::rows::{Delimiter, Format, LineBreaks, Writing};
 use crate::shuffle::Sender;
 use crate::shuffle::control::{End, Split, TableSeen, Terms};
@@ -96,9 +97,14 @@ pub fn send(
         sides.iter().for_each(|&side| {
             end.tables[side] = Some(TableSeen { witness: table.witness().cloned(), format })
         });
+        let mut pieces = Sides::default();
+        for (&side, shape) in sides.iter().filter_map(|side| Some(side).zip(table.shape())) {
+            pieces[side] = Projection::new(spec, side, shape)?.pieces.len();
+        }
         let writing = Writing { format, line_breaks: LineBreaks::Forbidden };
-        account
-            .add(table.read(&sides, writing, &mut sender, |sender, side, block| sender.send(side, block))?);
+        account.add(table.read(&sides, writing, &mut sender, |sender, side, block| {
+            sender.send(side, block, pieces[side])
+        })?);
     }
     let [sender] = sender;
     account.add(sender.finish(end)?);
