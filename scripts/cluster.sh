@@ -48,12 +48,12 @@ home=$target/hadoop-$version conf=$dir/conf
 source "$scripts/cluster/configure.sh"
 
 install_hadoop() {
-  [[ -f $home/installed ]] && return
+  [[ -f $home/installed && -z $(find "$scripts/cluster" -type f -newer "$home/installed" ! -name configure.sh) ]] && return
   echo "fetching Hadoop $version" >&2
   mkdir -p "$home"/{bin,etc/hadoop} "$home"/share/hadoop/webapps/{hdfs,datanode}
   mvn -B -q -f "$scripts/cluster/pom.xml" "-Dhadoop=$version" "-DoutputDirectory=$home/share/hadoop/tools/lib" \
     -DincludeScope=runtime dependency:copy-dependencies >&2
-  if [[ $version == 2.* ]]; then micromamba create -q -y -p "$home/jdk" -c conda-forge openjdk=8 >&2; fi
+  if [[ $version == 2.* && ! -d $home/jdk ]]; then micromamba create -q -y -p "$home/jdk" -c conda-forge openjdk=8 >&2; fi
   cc -shared -fPIC -o "$home/loopback.so" "$scripts/cluster/loopback.c"
   for command in hadoop hdfs yarn mapred; do install "$scripts/cluster/hadoop" "$home/bin/$command"; done
   cat >"$home/share/hadoop/log4j.properties" <<'END'
@@ -128,7 +128,7 @@ start_yarn() {
 }
 
 stop() {
-  [[ -f $dir/env ]] || return 0
+  [[ -f $dir/.mrjoin-cluster ]] || return 0
   local process
   for process in /proc/[0-9]*; do
     if grep -qsazxF "MRJOIN_CLUSTER=$dir" "$process/environ"; then kill -KILL "${process#/proc/}" 2>/dev/null || true; fi
@@ -141,6 +141,7 @@ start() {
   if [[ -d $dir && -n $(ls -A "$dir") ]]; then echo "cluster.sh: $dir is not a cluster's folder" >&2 && exit 1; fi
   install_hadoop
   mkdir -p "$conf" "$dir"/{logs,edits}
+  touch "$dir/.mrjoin-cluster"
   write_environment >"$dir/env"
   # shellcheck source=/dev/null
   source "$dir/env"

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -56,6 +57,11 @@ pub fn ignores(signal: libc::c_int) -> bool {
 pub fn kill_group(leader: u32) {
     // SAFETY: the call takes no pointers.
     unsafe { libc::killpg(leader as libc::pid_t, libc::SIGKILL) };
+}
+
+/// Whether standard input is a terminal or /dev/null, and no pipe or file.
+pub fn stdin_is_a_device() -> bool {
+    fs::metadata("/dev/stdin").is_ok_and(|stdin| stdin.file_type().is_char_device())
 }
 
 /// A standard stream without std's line buffering. If it is a pipe, it is widened, to switch tasks less often.

@@ -27,6 +27,12 @@ fn explains(dir: Dir, join: &str) {
         (rows(|n| format!(" K{n}\ta")), words.clone(), "--ignore case,spaces\n"),
         (rows(|n| if n % 5 == 0 { "NA\ta".into() } else { format!("{n}\ta") }), numbers.clone(), "--null NA"),
         ([b"id\tv\n", &numbers[..]].concat(), numbers.clone(), "use --left-header"),
+        (rows(|n| format!("\"{n}\"\ta")), numbers.clone(), "would match with --left-quotes\n"),
+        (
+            rows(|n| format!("{n} a")),
+            rows(|n| format!("{n} x")),
+            "--left-delimiter spaces --right-delimiter spaces",
+        ),
         (rows(|n| format!("order{n}\tk{n}")), words.clone(), "would match with --on 2=1"),
         (
             encoding_rs::GBK.encode(str::from_utf8(&chinese).unwrap()).0.into(),
@@ -60,6 +66,15 @@ fn through_run() {
 #[ignore = "needs Hadoop"]
 fn through_submit() {
     explains(hadoop::dir(), "mrjoin submit --local");
+}
+
+#[test]
+fn a_header_in_the_middle_is_pointed_out() {
+    let dir = Dir::new();
+    dir.write("t", "id\tv\n1\ta\n")
+        .sh("cat t t | mrjoin run - a.txt --on id=1")
+        .ok()
+        .says("files were concatenated");
 }
 
 #[test]

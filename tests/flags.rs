@@ -63,6 +63,7 @@ fn ignore() {
     semi("ÉCOLE\nΟΔΟΣ\nx\n", "école\nοδος\n", "case").prints("ÉCOLE\nΟΔΟΣ\n");
     semi(" a\u{a0}\n \\N\n \nb c\n", "a\n \\N\n \nbc\n", "spaces").prints(" a\u{a0}\n");
     semi("007\n7.0\n70\n-0\n.50\n-7\n0x7\n", "7\n0\n0.5\n", "zeros").prints("007\n7.0\n-0\n.50\n");
+    semi("00\n1\n", "00\n1\n", "zeros --null 0").prints("1\n");
     let dir = Dir::new();
     dir.write("l", b"\x81A\n").write("r", b"\x81a\n").sh("mrjoin run l r --ignore case").prints("");
 }

@@ -26,6 +26,7 @@ fn saved_again_gives_the_same_rows() {
         CLEAN.replace('\n', "\r").into(),
         CLEAN.replace('\n', "\n\n,\n").into(),
         CLEAN.trim_end().into(),
+        CLEAN.replace("\n2", "\n  \n2").into(),
         format!("\u{feff}{CLEAN}").into(),
         format!("\n,\n{CLEAN}").into(),
         "\"id\",\"name\"\n\"1\",\"é\"\n\"2\",\"b,c\"\n".into(),
@@ -49,6 +50,14 @@ fn a_title_is_named_with_the_lines_to_skip() {
             });
         }
     }
+}
+
+#[test]
+fn a_title_is_not_taken_for_a_row_split_at_spaces() {
+    let dir = Dir::new();
+    dir.write("t", "Sales by city\nNew York\t1\nSan Jose\t2\n")
+        .sh("mrjoin run t a.txt --on 2=1")
+        .fails(4, "-skip 1");
 }
 
 #[test]
@@ -111,6 +120,10 @@ fn the_files_of_a_table_must_agree() {
         .sh("mrjoin run t a.txt --on id=1")
         .fails(4, "all files need the same header");
     dir.sh("reduce-join-mapper --right a.txt t a.txt --on id=1").fails(4, "all files need the same header");
+    dir.write("h/1", "id\tx\tX\n")
+        .write("h/2", "id\tX\tx\n")
+        .sh("mrjoin run h a.txt --on id=1")
+        .fails(4, "same header");
     dir.write("u/1.csv", "1,a\n")
         .write("u/2.tsv", "2\tb\n")
         .sh("mrjoin run u a.txt")

@@ -37,6 +37,15 @@ fn run_spills_and_map_join_refuses() {
 }
 
 #[test]
+fn padding_takes_no_more_memory_than_a_row() {
+    let dir = Dir::new();
+    dir.sh("seq 20000 >short").ok();
+    let peak =
+        dir.peak_memory("mrjoin run -q short b.txt --left-columns 5000 --bad-rows pad --how anti >/dev/null");
+    assert!((1..40).contains(&peak), "{peak} MiB");
+}
+
+#[test]
 fn endless_rows_are_refused_in_little_memory() {
     let dir = Dir::new();
     for (gigabyte, cause) in [

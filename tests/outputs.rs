@@ -11,6 +11,7 @@ fn a_file_is_replaced_as_a_redirection_would() {
     dir.sh("stat -c %a real").prints("600\n");
     dir.sh("mrjoin run a.txt b.txt -o out.csv; head -n 1 out.csv").prints("1,huangbo,1\n");
     dir.sh("mkfifo pipe; mrjoin run a.txt b.txt -o pipe & cat pipe; wait $!").prints(FOUNDING_REDUCE);
+    dir.sh("mrjoin run a.txt b.txt -o out.xlsx").fails(2, "delimited text");
     dir.sh("mrjoin run a.txt b.txt -o nowhere/out").fails(8, "nowhere/out");
 }
 
@@ -19,6 +20,7 @@ fn a_folder_is_replaced_only_if_it_is_ours() {
     let dir = Dir::new();
     dir.sh("for twice in 1 2; do mrjoin run a.txt b.txt -o out/; done; ls -A out")
         .prints("_SUCCESS\n_mrjoin\npart-00000\n");
+    dir.sh("chmod 700 out; mrjoin run a.txt b.txt -o out; stat -c %a out").prints("700\n");
     dir.sh("rm out/_mrjoin; mrjoin run a.txt b.txt -o out").fails(8, "--overwrite");
     dir.sh(&format!("mrjoin run a.txt b.txt -o out --overwrite; cat out/part-*; {NO_LITTER}"))
         .prints(FOUNDING_REDUCE);
@@ -33,6 +35,17 @@ fn an_input_is_never_replaced() {
     for flags in ["-o b.txt", "-o in", "-o link/", "-o link/a.txt", "-o .", "--report b.txt"] {
         dir.sh(&format!("mrjoin run in b.txt {flags} --overwrite")).fails(8, "would replace the input");
     }
+    for command in [
+        "mrjoin run in b.txt >in/out",
+        "map-join-mapper in --right b.txt >in/out",
+        "mrjoin run - b.txt -o a.txt <a.txt",
+        "mrjoin run a.txt missing --report a.txt",
+        "mrjoin run a.txt b.txt -o out --report out",
+        "mrjoin run a.txt b.txt -o out/ --report out/report",
+    ] {
+        dir.sh(command).fails(8, "would replace the input");
+    }
+    dir.sh("cmp a.txt $PROJECT/examples/reduce-side/a.txt").ok();
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn sort_may_run_in_any_locale() {
         dir.sh(&format!("printf 'B\\na\\n' | {sort}")).prints("a\nB\n");
         dir.sh(&format!("{TAG_EACH} | {sort} | reduce-join-reducer")).prints(FOUNDING_REDUCE);
         dir.sh(&format!("reduce-join-mapper k k --how full | {sort} | reduce-join-reducer"))
-            .prints(&dir.sh("reduce-join-mapper k k --how full | sort | reduce-join-reducer").ok().stdout);
+            .prints("\t7\t\n\t\t7\nA\t2\t2\n_a\t6\t6\na\t1\t1\na b\t4\t4\na1\t3\t3\n啊\t5\t5\n");
     }
 }
 
@@ -88,6 +88,10 @@ fn every_file_needs_one_table_and_every_name_a_file() {
     join("--left '*.txt' --right b.txt a.txt b.txt").fails(2, "b.txt is in both tables");
     join("a.txt b.txt pdts.txt").fails(2, "exactly two inputs");
     join("--right b.txt <a.txt").fails(2, "--side");
+    dir.sh("map-join-mapper --left a.txt --right b.txt pdts.txt").fails(2, "not in --left a.txt");
+    dir.sh("map-join-mapper --left a.txt --right b.txt").prints(FOUNDING_REDUCE);
+    dir.sh("map-join-mapper --right b.txt a.txt a.txt").fails(2, "read twice");
+    dir.sh("for f in a.txt pdts.txt b.txt; do reduce-join-mapper --left a.txt --right b.txt $f || true; done | sort | reduce-join-reducer").fails(6, "pdts.txt did not finish");
     dir.sh("map-join-mapper --right c.txt a.txt").fails(3, "c.txt: no such file");
     dir.sh("map-join-mapper --right b.txt a.txt b.txt").fails(2, "b.txt is in both tables");
 }

@@ -28,6 +28,8 @@ fn options_that_corrupt_the_result_are_refused() {
         ("mapreduce_job_output_key_comparator_class=o.KeyFieldBasedComparator", "comparator"),
         ("stream_map_output_reader_class=o.RawBytesOutputReader", "both rawbytes"),
         ("stream_reduce_streamprocessor=", "-reducer"),
+        ("stream_map_output_reader_class= stream_reduce_output_reader_class=", "truncate.limit"),
+        ("textinputformat_record_delimiter=x", "cut rows"),
         ("mapreduce_map_failures_maxpercent=5", "failed task"),
     ] {
         dir.sh(&format!("{variable} {MAPPER} <a.txt")).fails(5, mend);
@@ -41,6 +43,10 @@ fn options_that_corrupt_the_result_are_refused() {
         dir.sh(&format!("{MAP_JOIN} {flags} <a.txt")).fails(5, "reduce-side");
     }
     dir.sh(&format!("mapreduce_map_input_file=/in/b.txt {MAP_JOIN} <b.txt")).fails(2, "in both tables");
+    let namesake = "mapreduce_map_input_file=/in/b.txt mapreduce_input_fileinputformat_inputdir=/in/b.txt";
+    dir.sh(&format!("{namesake} {MAP_JOIN} --left-header <a.txt")).fails(2, "#other-name");
+    dir.sh(&format!("mapreduce_input_fileinputformat_inputdir=/in,/in/a.txt {MAP_JOIN} <a.txt"))
+        .fails(2, "read twice");
 }
 
 #[test]

@@ -1,11 +1,12 @@
 /* Preloaded into the cluster's processes: turns "listen everywhere" into "listen on 127.0.0.1".
  * The shuffle service and the application master have no setting for their address. */
 #define _GNU_SOURCE
+#include <errno.h>
 #include <netinet/in.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-int bind(int socket, __CONST_SOCKADDR_ARG wanted, socklen_t length) {
+int bind(int descriptor, __CONST_SOCKADDR_ARG wanted, socklen_t length) {
     const struct sockaddr_in *address = wanted.__sockaddr_in__;
     struct sockaddr_in loopback;
     if (address->sin_family == AF_INET && address->sin_addr.s_addr == htonl(INADDR_ANY)) {
@@ -13,5 +14,14 @@ int bind(int socket, __CONST_SOCKADDR_ARG wanted, socklen_t length) {
         loopback.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
         address = &loopback;
     }
-    return syscall(SYS_bind, socket, address, length);
+    return syscall(SYS_bind, descriptor, address, length);
+}
+
+/* Without IPv6, which Java would prefer, every address passes through the above. */
+int socket(int family, int type, int protocol) {
+    if (family == AF_INET6) {
+        errno = EAFNOSUPPORT;
+        return -1;
+    }
+    return syscall(SYS_socket, family, type, protocol);
 }

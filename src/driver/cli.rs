@@ -7,11 +7,12 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 use log::LevelFilter;
 
-use super::outcome::ReportFlags;
+use super::outcome::{Outcome, ReportFlags};
 use super::run::RunFlags;
 use super::submit::{DirectFlags, SubmitFlags};
-use crate::error::{Context, Kind, Result};
-use crate::spec::JoinFlags;
+use crate::error::{Context, Kind, Result, bail};
+use crate::rows::Delimiter;
+use crate::spec::{JoinFlags, Spec};
 use crate::{exit, interrupt};
 
 const EXAMPLES: &str = "\
@@ -62,6 +63,31 @@ pub struct CommonFlags {
 
     #[command(flatten)]
     pub join: JoinFlags,
+}
+
+impl CommonFlags {
+    /// Runs `join` on the flags' spec, and reports how it went.
+    pub fn carry_out(
+        &self,
+        output: Option<&str>,
+        join: impl FnOnce(Spec, &mut Outcome) -> Result<()>,
+    ) -> Result<()> {
+        let paths = self.inputs.iter().chain(self.join.paths()).map(String::as_str).chain(output);
+        let mut outcome = self.report.open(paths)?;
+        let result =
+            self.spec(output.unwrap_or("").trim_end_matches('/')).and_then(|spec| join(spec, &mut outcome));
+        outcome.close(result)
+    }
+
+    fn spec(&self, output: &str) -> Result<Spec> {
+        const NOT_WRITTEN: [&str; 9] =
+            [".avro", ".lz4", ".lzo", ".orc", ".parquet", ".xls", ".xlsx", ".xz", ".zip"];
+        if let Some(suffix) = NOT_WRITTEN.iter().find(|&suffix| output.ends_with(suffix)) {
+            bail!(Usage, "{output}: mrjoin writes delimited text, and not {suffix}; try .csv or .tsv.gz");
+        }
+        let spec = self.join.clone().into_spec()?;
+        Ok(Spec { output_delimiter: spec.output_delimiter.or(Delimiter::of_file(output)), ..spec })
+    }
 }
 
 impl Cli {

@@ -10,6 +10,7 @@ use super::tables::Tables;
 use crate::account::Account;
 use crate::join::Block;
 use crate::join::key::{NULL, readable};
+use crate::rows::{Delimiter, Format};
 use crate::side::{Side, Sides};
 use crate::spec::{Column, Ignore, Spec};
 use crate::text::{Shown, list};
@@ -35,9 +36,17 @@ pub fn hints(spec: &Spec, tables: &Tables, shapes: &Shapes, account: &Account) -
     let case = Case { spec, account, samples, keys, found };
     let mut hints = Vec::new();
     if has_unmatched {
-        hints.extend(case.looser_keys().or_else(|| case.two_encodings()).or_else(|| case.another_column()));
+        hints.extend(
+            [Case::looser_keys, Case::two_encodings, Case::another_format, Case::another_column]
+                .iter()
+                .find_map(|cause| cause(&case)),
+        );
         hints.extend(Side::BOTH.into_iter().filter_map(|side| case.marker(side)));
-        hints.extend(Side::BOTH.into_iter().filter_map(|side| case.header(side)));
+        hints.extend(
+            Side::BOTH
+                .into_iter()
+                .filter_map(|side| case.header(side).or_else(|| case.repeated_header(side))),
+        );
     }
     hints.extend(multiplies.then(|| case.multipliers()).flatten());
     hints
@@ -169,10 +178,40 @@ impl Case<'_> {
         ))
     }
 
-    /// Columns of small numbers match by chance, so this is tried only if next to nothing matched.
+    /// Columns of small numbers match by chance, so other keys are tried only if next to nothing matched.
+    fn is_far_off(&self) -> bool {
+        self.spec.tables.left.key.len() == 1 && Side::BOTH.iter().all(|&side| self.unmatched(side) >= 0.9)
+    }
+
+    fn another_format(&self) -> Option<String> {
+        let trials = Sides::new(|side| {
+            let shape = &self.samples[side].shape;
+            let quoted = (!shape.format.quotes)
+                .then(|| (Format { quotes: true, ..shape.format }, format!(" --{side}-quotes")));
+            let split = Delimiter::NAMED.iter().filter(|_| shape.width == 1);
+            let split = split.map(|&(name, delimiter)| {
+                (Format::new(delimiter, None), format!(" --{side}-delimiter {name}"))
+            });
+            let column = shape.resolve(side, &self.spec.tables[side].key[0]).unwrap_or(0);
+            let others = quoted.into_iter().chain(split).filter(|_| self.is_far_off());
+            let others = others.map(|(format, flag)| (self.samples[side].column_as(format, column), flag));
+            let others = others.filter(|(keys, _)| !keys_of(keys).eq(keys_of(&self.keys[side])));
+            [(self.keys[side].clone(), String::new())].into_iter().chain(others).collect::<Vec<_>>()
+        });
+        let mut pairs =
+            trials.left.iter().flat_map(|left| trials.right.iter().map(move |right| (left, right))).skip(1);
+        pairs.find_map(|((left, left_flag), (right, right_flag))| {
+            let (side, share) = self.helped_by(&Sides { left: left.clone(), right: right.clone() })?;
+            Some(format!(
+                "{} of the unmatched {side} keys would match with{left_flag}{right_flag}",
+                about(share)
+            ))
+        })
+    }
+
     fn another_column(&self) -> Option<String> {
         const MOST_COLUMNS: usize = 64;
-        if self.spec.tables.left.key.len() > 1 || Side::BOTH.iter().any(|&side| self.unmatched(side) < 0.9) {
+        if !self.is_far_off() {
             return None;
         }
         let columns = |side: Side| {
@@ -235,6 +274,16 @@ impl Case<'_> {
         (stands_out || is_their_name).then(|| {
             let key = readable(first, self.spec.tables[side].key.len());
             format!("the {side} table's first row, with the key {key}, looks like a header that was read as data; if it is, use --{side}-header")
+        })
+    }
+
+    fn repeated_header(&self, side: Side) -> Option<String> {
+        let (shape, [key]) = (&self.samples[side].shape, &self.spec.tables[side].key[..]) else {
+            return None;
+        };
+        let name = shape.name(shape.resolve(side, key).ok()?).filter(|_| shape.header)?;
+        keys_of(&self.keys[side]).any(|key| **name == *key).then(|| {
+            format!("a {side} row has the key {name}, like the header; if files were concatenated, give them one by one")
         })
     }
 

@@ -44,9 +44,13 @@ fn settle_delimiters(spec: &mut Spec, tables: &Tables) -> Result<()> {
         sources[side].as_mut().map_or(Ok(None), |source| source.doubt_delimiter(Reading::new(spec, side)))
     })?;
     let is_clear = |doubt: &Doubt, other: Side| {
-        let other_agrees = sources[other].is_none()
-            || doubts[other].as_ref().is_some_and(|other| other.candidates == doubt.candidates);
-        !doubt.default_fits && doubt.candidates.len() == 1 && (doubt.flags_need_more || other_agrees)
+        let other_fits = match (&doubts[other], &sources[other]) {
+            (Some(other), _) => other.candidates == doubt.candidates,
+            (None, source) => {
+                source.as_ref().is_none_or(|source| doubt.candidates == [source.format.delimiter])
+            }
+        };
+        !doubt.default_fits && doubt.candidates.len() == 1 && (doubt.flags_need_more || other_fits)
     };
     for side in Side::BOTH {
         let files = &tables.sides[side].files;
@@ -57,7 +61,7 @@ fn settle_delimiters(spec: &mut Spec, tables: &Tables) -> Result<()> {
         let delimiter: Delimiter = match &doubts[side] {
             None => spec.tables[side].format_of(file).delimiter,
             Some(doubt) if is_clear(doubt, side.other()) => {
-                log::info!(
+                log::warn!(
                     "{file}: reading the {side} table with --{side}-delimiter {}",
                     doubt.candidates[0]
                 );

@@ -11,7 +11,8 @@ use crate::error::{Context, Kind, Result, bail};
 use crate::rows::Finish;
 use crate::side::Side;
 use crate::spec::Spec;
-use crate::storage::{StagedFile, local};
+use crate::spec::names::Uri;
+use crate::storage::{FileType, StagedFile, list_table, local};
 
 /// Raised when a field of the report changes its meaning or goes away.
 const REPORT_VERSION: u32 = 1;
@@ -26,7 +27,7 @@ pub struct ReportFlags {
     #[arg(long, value_name = "PERCENT", value_parser = parse_percentage)]
     pub min_matched: Option<f64>,
 
-    /// Print errors only
+    /// Print errors and warnings only
     #[arg(short, long, conflicts_with = "verbose")]
     quiet: bool,
 
@@ -44,34 +45,37 @@ fn parse_percentage(text: &str) -> Result<f64, &'static str> {
 impl ReportFlags {
     pub fn log_level(&self) -> LevelFilter {
         match (self.quiet, self.verbose) {
-            (true, _) => LevelFilter::Error,
+            (true, _) => LevelFilter::Warn,
             (_, true) => LevelFilter::Debug,
             _ => LevelFilter::Info,
         }
     }
 
-    /// Runs a join, and writes the report whether it succeeds or fails, so that an old one never stands for it.
-    pub fn conclude(
-        &self,
-        tables: Result<Tables>,
-        join: impl FnOnce(&Tables, &mut Outcome) -> Result<()>,
-    ) -> Result<()> {
-        let inputs = tables.iter().flat_map(Tables::files);
-        let file = self.report.as_ref().map(|path| StagedFile::create(&local(path), inputs)).transpose()?;
-        let mut outcome = Outcome { flags: self, plan: Value::Null, account: None, hints: Vec::new() };
-        let result = tables.and_then(|tables| join(&tables, &mut outcome));
-        let written = file.map_or(Ok(()), |file| write_report(file, &outcome.report(&result)));
-        result.and(written)
+    /// Opens the report's file. `paths` are all the others on the command line, of which it may be none.
+    pub fn open<'a>(&self, mut paths: impl Iterator<Item = &'a str>) -> Result<Outcome<'_>> {
+        let mut outcome =
+            Outcome { flags: self, file: None, plan: Value::Null, account: None, hints: Vec::new() };
+        let Some(report) = self.report.as_ref().map(local) else { return Ok(outcome) };
+        let is_hit = |path: &str| {
+            let path = local(Uri::parse(path).path);
+            path.holds(&report)
+                || list_table(&path).is_ok_and(|files| files.iter().any(|file| report.holds(&file.location)))
+        };
+        if let Some(path) = paths.find(|&path| is_hit(path)) {
+            bail!(Output, "--report {report} would replace the input or output {path}, or a part of it");
+        }
+        outcome.file = Some(StagedFile::create(&report, [])?);
+        // After a signal there is no report, and an old one must not stand for it.
+        if report.status()?.is_some_and(|status| status.file_type == FileType::Regular) {
+            report.write(std::io::empty())?;
+        }
+        Ok(outcome)
     }
-}
-
-fn write_report((staged, mut writer): (StagedFile, Box<dyn Finish>), report: &Value) -> Result<()> {
-    writeln!(writer, "{report:#}").and_then(|()| writer.finish()).context(Kind::Output, "--report")?;
-    staged.commit()
 }
 
 pub struct Outcome<'a> {
     flags: &'a ReportFlags,
+    file: Option<(StagedFile, Box<dyn Finish>)>,
     pub plan: Value,
     account: Option<Account>,
     hints: Vec<String>,
@@ -89,10 +93,20 @@ impl Outcome<'_> {
         let (matched, rows) = (left.matched, left.read - left.blank);
         match self.flags.min_matched {
             Some(least) if 100.0 * (matched as f64) < least * rows as f64 => {
-                bail!(Check, "{matched} of {rows} left rows matched, which is below --min-matched {least}%")
+                bail!(
+                    Check,
+                    "{matched} of {rows} left rows matched, which is below --min-matched {least}%; no output was replaced"
+                )
             }
             _ => Ok(()),
         }
+    }
+
+    /// Writes the report, whether the join succeeded or failed.
+    pub fn close(mut self, result: Result<()>) -> Result<()> {
+        let Some((staged, mut writer)) = self.file.take() else { return result };
+        let written = writeln!(writer, "{:#}", self.report(&result)).and_then(|()| writer.finish());
+        result.and(written.context(Kind::Output, "--report").and_then(|()| staged.commit()))
     }
 
     fn report(&self, result: &Result<()>) -> Value {

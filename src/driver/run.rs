@@ -19,8 +19,10 @@ use crate::machine;
 use crate::rows::{Codec, Delimiter, Finish, LineBreaks};
 use crate::side::{Side, Sides};
 use crate::spec::Spec;
-use crate::storage::{FileType, Location, Mounts, StagedFile, StagedFolder};
+use crate::storage::{FileType, Location, Mounts, StagedFile, StagedFolder, refuse_redirected_input};
 use crate::text::{count, size};
+
+const STANDARD_OUTPUT: &str = "standard output";
 
 #[derive(Debug, clap::Args)]
 pub struct RunFlags {
@@ -38,25 +40,16 @@ pub struct RunFlags {
 
 impl RunFlags {
     pub fn run(&self) -> Result<()> {
-        let mut spec = self.common.join.clone().into_spec()?;
-        let mut mounts = Mounts::default();
         let output = self.output.as_deref().filter(|&path| path != "-");
-        spec.output_delimiter =
-            spec.output_delimiter.or(output.and_then(|path| Delimiter::of_file(path.trim_end_matches('/'))));
-        let tables = Tables::find(&self.common.inputs, &mut spec, |path| mounts.locate(path));
-        self.common.report.conclude(tables, |tables, outcome| {
-            let shapes = inspect(&mut spec, tables, LineBreaks::Quoted)?;
+        self.common.carry_out(output, |mut spec, outcome| {
+            let mut mounts = Mounts::default();
+            let tables = Tables::find(&self.common.inputs, &mut spec, |path| mounts.locate(path))?;
+            let shapes = inspect(&mut spec, &tables, LineBreaks::Quoted)?;
             let (destination, writer) =
-                Destination::open(output, self.common.overwrite, tables, &mut mounts)?;
-            let account = join(
-                &spec,
-                tables,
-                self.threads.map(usize::from),
-                Outlet::new(output.unwrap_or("standard output"), writer),
-                outcome,
-                output.is_none(),
-            )?;
-            outcome.judge(account, &spec, tables, &shapes)?;
+                Destination::open(output, self.common.overwrite, &tables, &mut mounts)?;
+            let outlet = Outlet::new(output.unwrap_or(STANDARD_OUTPUT), writer);
+            let account = join(&spec, &tables, self.threads.map(usize::from), outlet, outcome)?;
+            outcome.judge(account, &spec, &tables, &shapes)?;
             destination.commit()
         })
     }
@@ -68,7 +61,6 @@ pub fn join(
     threads: Option<usize>,
     outlet: Outlet<Box<dyn Finish>>,
     outcome: &mut Outcome,
-    is_stdout: bool,
 ) -> Result<Account> {
     let held = spec.unique.unwrap_or_else(|| smaller(&tables.sides));
     let threads =
@@ -83,7 +75,7 @@ pub fn join(
         json!({"strategy": "run", "how": spec.how, "held": held, "memory": budget.bytes, "threads": threads});
 
     let total = Side::BOTH.iter().map(|&side| tables.sides[side].size()).sum();
-    let rows_would_cross_it = is_stdout && std::io::stdout().is_terminal();
+    let rows_would_cross_it = outlet.name == STANDARD_OUTPUT && std::io::stdout().is_terminal();
     let bar = if rows_would_cross_it { indicatif::ProgressBar::hidden() } else { progress::of_bytes(total) };
     let watch = |reader| {
         let bar = bar.clone();
@@ -121,7 +113,8 @@ impl Destination {
         mounts: &mut Mounts,
     ) -> Result<(Destination, Box<dyn Finish>)> {
         let Some(path) = path else {
-            let stdout = machine::unbuffered(std::io::stdout()).context(Kind::Output, "standard output")?;
+            refuse_redirected_input(tables.files())?;
+            let stdout = machine::unbuffered(std::io::stdout()).context(Kind::Output, STANDARD_OUTPUT)?;
             return Ok((Destination::StandardOutput, Box::new(stdout)));
         };
         let target = mounts.locate(path)?;

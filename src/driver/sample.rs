@@ -1,6 +1,7 @@
 //! A bounded look at a table, for estimating its size, finding hot keys and explaining a poor match.
 
 use std::io::Read;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -10,10 +11,10 @@ use crate::error::{Context, Kind, Result};
 use crate::input::{Encoder, Extent, Origin, Part, Reading, Source};
 use crate::join::Block;
 use crate::plan::Shape;
-use crate::rows::{Chunk, LineBreaks, Writing, foreign};
+use crate::rows::{Chunk, Format, LineBreaks, Scanner, Writing, foreign};
 use crate::side::Side;
 use crate::spec::Spec;
-use crate::storage::{FileType, open_lines};
+use crate::storage::{DataFile, FileType, open_lines};
 
 const WINDOWS: u64 = 64;
 
@@ -33,55 +34,62 @@ impl Sample {
         let mut sample = Sample { side, shape: shape.clone(), chunks: Vec::new(), coverage: 0.0 };
         let total: u64 = table.files.iter().map(|file| file.status.size).sum();
         let is_small = total <= budget && table.files.len() as u64 <= WINDOWS;
+        let (window, step) = (budget / WINDOWS, total.div_ceil(WINDOWS).max(1));
         let (mut passed, mut covered, mut is_whole) = (0u64, 0, true);
         for (index, file) in table.files.iter().enumerate() {
             let size = file.status.size;
-            let step = total.div_ceil(WINDOWS).max(1);
-            let windows: Vec<u64> = (passed.next_multiple_of(step)..passed + size)
-                .step_by(step as usize)
-                .map(|at| at - passed)
-                .collect();
+            let mut starts: Vec<u64> =
+                (passed.next_multiple_of(step) - passed..size).step_by(step as usize).collect();
             passed += size;
-            let is_stream = file.status.file_type == FileType::Stream;
-            if windows.is_empty() && !is_small && !is_stream {
+            let from_top = if is_small || file.status.file_type == FileType::Stream {
+                starts.clear();
+                budget
+            } else if starts.is_empty() {
                 is_whole &= size == 0;
                 continue;
-            }
-            let window = budget / WINDOWS;
-            let can_seek = || {
-                !is_stream && (file.location.is_local() || file.location.fs.is_native(&file.location.path))
-            };
-            let is_splittable = !is_small && file.codec().is_none() && can_seek() && is_text(table, index)?;
-            let from_top = match is_splittable {
-                true => window,
-                // Decoders read ahead, which would spoil the coverage of a short stretch.
-                false if is_small || is_stream => budget,
-                false => (window * windows.len() as u64).max(1 << 20),
-            };
-            let stored = Arc::new(AtomicU64::new(0));
-            let count = stored.clone();
-            let open =
-                || Ok(Watched::wrap(table.peek(index)?, move |bytes| _ = count.fetch_add(bytes, Relaxed)));
-            let mut source = Source::open(file.part_from(LineBreaks::Quoted, open), reading)?;
-            source.read_shape(reading)?;
-            let reached_end = sample.read(source, from_top);
-            is_whole &= reached_end;
-            covered += stored.load(Relaxed);
-            for &start in windows
-                .iter()
-                .filter(|&&start| is_splittable && !reached_end && start >= stored.load(Relaxed))
+            } else if file.codec().is_some()
+                || file.location.is_encrypted()
+                || check_text(table, index).is_err()
             {
-                let range = start..(start + window).min(size);
-                covered += range.end - range.start;
-                let open = Box::new(|| open_lines(&file.location, size, range));
-                let part =
-                    Part { origin: file.origin(Extent::LaterSplit(start), LineBreaks::Forbidden), open };
-                sample.read(Source::open(part, reading)?, u64::MAX);
+                // It can be read only from its top. Decoders read ahead, which would spoil a short stretch's coverage.
+                (window * std::mem::take(&mut starts).len() as u64).max(1 << 20)
+            } else {
+                window
+            };
+            let (stored, reached_end) = sample.read_top(table, index, reading, from_top)?;
+            (covered, is_whole) = (covered + stored, is_whole && reached_end);
+            for start in starts.into_iter().filter(|&start| start >= stored) {
+                covered += sample.read_window(file, reading, start..(start + window).min(size))?;
             }
         }
         sample.coverage =
             if is_whole { 1.0 } else { (covered as f64 / total.max(covered).max(1) as f64).min(0.99) };
         Ok(sample)
+    }
+
+    /// Returns the stored bytes that it read, and whether they were all.
+    fn read_top(
+        &mut self,
+        table: &Table,
+        index: usize,
+        reading: Reading,
+        budget: u64,
+    ) -> Result<(u64, bool)> {
+        let stored = Arc::new(AtomicU64::new(0));
+        let count = stored.clone();
+        let open = || Ok(Watched::wrap(table.peek(index)?, move |bytes| _ = count.fetch_add(bytes, Relaxed)));
+        let mut source = Source::open(table.files[index].part_from(LineBreaks::Quoted, open), reading)?;
+        source.read_shape(reading)?;
+        let reached_end = self.read(source, budget);
+        Ok((stored.load(Relaxed), reached_end))
+    }
+
+    fn read_window(&mut self, file: &DataFile, reading: Reading, range: Range<u64>) -> Result<u64> {
+        let (origin, length) =
+            (file.origin(Extent::LaterSplit(range.start), LineBreaks::Forbidden), range.end - range.start);
+        let open = Box::new(|| open_lines(&file.location, file.status.size, range));
+        self.read(Source::open(Part { origin, open }, reading)?, u64::MAX);
+        Ok(length)
     }
 
     /// Returns whether it reached the end. An error ends the sample, and is the join's to report.
@@ -118,6 +126,18 @@ impl Sample {
             .unwrap_or_default()
     }
 
+    /// One column as it would be in another format, as keys.
+    pub fn column_as(&self, format: Format, column: usize) -> Block {
+        let (mut keys, mut scanner) = (Block::default(), Scanner::default());
+        for (_, chunk) in &self.chunks {
+            let mut rows = scanner.scan(&chunk.bytes, format, LineBreaks::Quoted);
+            while let Ok(Some(row)) = rows.next_row() {
+                keys.push(row.values().nth(column).unwrap_or(b""), b"");
+            }
+        }
+        keys
+    }
+
     fn encoder(&self, spec: &Spec) -> Result<Encoder> {
         let writing = Writing {
             format: spec.output_format(spec.tables.left.format_of("")),
@@ -129,10 +149,13 @@ impl Sample {
     fn encode(&self, mut encoder: Encoder, line_breaks: LineBreaks) -> Result<Block> {
         let mut all = Block::default();
         for (origin, chunk) in &self.chunks {
-            match encoder.encode(&Origin { line_breaks, ..origin.clone() }, chunk) {
-                Ok(block) => all.bytes.extend_from_slice(&block.bytes),
+            let keep = |block: &Block| {
+                all.bytes.extend_from_slice(&block.bytes);
+                Ok(())
+            };
+            match encoder.encode(&Origin { line_breaks, ..origin.clone() }, chunk, keep) {
                 Err(error) if origin.extent == Extent::Whole => return Err(error),
-                Err(_) => {}
+                _ => {}
             }
         }
         Ok(all)
@@ -147,10 +170,4 @@ pub fn check_text(table: &Table, index: usize) -> Result<()> {
         .read_to_end(&mut start)
         .context(Kind::Input, &file.location)?;
     foreign::refuse(&start).map_err(|error| error.at(&file.location))
-}
-
-fn is_text(table: &Table, index: usize) -> Result<bool> {
-    check_text(table, index)
-        .map(|()| true)
-        .or_else(|error| if error.kind == Kind::Data { Ok(false) } else { Err(error) })
 }

@@ -52,7 +52,8 @@ impl Doubt {
         // Single spaces are common in one-column lists, and blanks in tables with other delimiters.
         let is_aligned =
             || preview.0.iter().any(|row| row.values[0].trim_ascii().windows(2).any(|pair| pair == b"  "));
-        if candidates.len() > 1 || !(flags_need_more || is_aligned()) {
+        let splits_later_rows = preview.0.iter().any(|row| row.values.len() > 1);
+        if candidates.len() > 1 || splits_later_rows || !(flags_need_more || is_aligned()) {
             candidates.retain(|&candidate| candidate != Delimiter::Spaces);
         }
         (!candidates.is_empty()).then_some(Doubt {

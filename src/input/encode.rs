@@ -7,7 +7,7 @@ use crate::join::key::{KeyMaker, NULL};
 use crate::join::{Block, push_piece};
 use crate::machine::with_modern_instructions;
 use crate::plan::{Piece, Projection, Shape};
-use crate::rows::{Chunk, Format, Row, RowBuf, Scanner, Writing};
+use crate::rows::{Chunk, Format, Row, RowBuf, Rows, Scanner, Writing};
 use crate::spec::BadRows;
 use crate::text::{Shown, count};
 
@@ -55,53 +55,68 @@ impl Encoder {
         self
     }
 
-    pub fn encode(&mut self, origin: &Origin, chunk: &Chunk) -> Result<&Block> {
-        let Encoder { block, tally, scanner, width, piece, body, .. } = self;
-        block.bytes.clear();
+    /// Passes the records of `chunk` to `consume`, in one block or several.
+    pub fn encode(
+        &mut self,
+        origin: &Origin,
+        chunk: &Chunk,
+        mut consume: impl FnMut(&Block) -> Result<()>,
+    ) -> Result<()> {
+        let mut scanner = std::mem::take(&mut self.scanner);
+        let mut rows = scanner.scan(&chunk.bytes, self.format, origin.line_breaks);
+        let mut more = true;
+        while more {
+            more = with_modern_instructions(
+                #[inline(always)]
+                || self.fill_block(&mut rows, origin),
+            )
+            .map_err(|error| error.at(origin.place(chunk.line + rows.lines_before())))?;
+            consume(&self.block)?;
+        }
+        self.scanner = scanner;
+        Ok(())
+    }
+
+    /// Returns whether rows are left, as they are when padding makes records much larger than their lines.
+    #[inline(always)]
+    fn fill_block(&mut self, rows: &mut Rows, origin: &Origin) -> Result<bool> {
+        const FULL: usize = 512 << 10;
+        let Encoder { block, tally, width, piece, body, .. } = self;
         let can_copy = self.writing.can_copy(self.format);
         let pieces = &self.projection.pieces[..];
         let only_run = match pieces {
             [only] if can_copy && only.runs.len() == 1 => only.runs.first(),
             _ => None,
         };
-        let mut rows = scanner.scan(&chunk.bytes, self.format, origin.line_breaks);
-        let encoded = with_modern_instructions(
-            #[inline(always)]
-            || -> Result<()> {
-                while let Some(mut row) = rows.next_row()? {
-                    tally.read += 1;
-                    if row.is_blank() {
-                        tally.blank += 1;
-                        continue;
-                    }
-                    if row.width() != width.columns || !origin.partitions.is_empty() {
-                        let Some(whole) = width.complete(row, origin, tally)? else { continue };
-                        row = whole;
-                    }
-                    let key = self.keys.key(
-                        &self.projection.key,
-                        #[inline(always)]
-                        |column| row.value(column),
-                    );
-                    if key == NULL {
-                        tally.null_keyed += 1;
-                        if !self.keeps_null_keys {
-                            continue;
-                        }
-                    }
-                    match only_run {
-                        Some(run) if row.plain => block.push(key, row.span(run.clone())),
-                        _ => block.push(
-                            key,
-                            gather(row, pieces, can_copy && row.plain, self.writing, piece, body)?,
-                        ),
-                    }
+        block.bytes.clear();
+        while block.bytes.len() < FULL {
+            let Some(mut row) = rows.next_row()? else { return Ok(false) };
+            tally.read += 1;
+            if row.is_blank() {
+                tally.blank += 1;
+                continue;
+            }
+            if row.width() != width.columns || !origin.partitions.is_empty() {
+                let Some(whole) = width.complete(row, origin, tally)? else { continue };
+                row = whole;
+            }
+            let key = self.keys.key(
+                &self.projection.key,
+                #[inline(always)]
+                |column| row.value(column),
+            );
+            if key == NULL {
+                tally.null_keyed += 1;
+                if !self.keeps_null_keys {
+                    continue;
                 }
-                Ok(())
-            },
-        );
-        encoded.map_err(|error| error.at(origin.place(chunk.line + rows.lines_before())))?;
-        Ok(&self.block)
+            }
+            match only_run {
+                Some(run) if row.plain => block.push(key, row.span(run.clone())),
+                _ => block.push(key, gather(row, pieces, can_copy && row.plain, self.writing, piece, body)?),
+            }
+        }
+        Ok(true)
     }
 }
 
@@ -118,6 +133,11 @@ impl Width {
     fn complete(&mut self, row: Row, origin: &Origin, tally: &mut Tally) -> Result<Option<Row<'_>>> {
         match self.bad_rows {
             _ if row.width() == self.columns => {}
+            // Spaces alone can be a value only in a table of one column.
+            _ if row.width() == 1 && row.value(0).trim_ascii().is_empty() => {
+                tally.blank += 1;
+                return Ok(None);
+            }
             BadRows::Pad if row.width() < self.columns => tally.padded += 1,
             BadRows::Skip => {
                 tally.bad += 1;
@@ -125,7 +145,8 @@ impl Width {
             }
             BadRows::Fail | BadRows::Pad => bail!(
                 Data,
-                "{} where the table has {}, in {}; check --delimiter, or use --bad-rows skip{}",
+                "{} where the table has {} by its header, first row or --columns, in {}; \
+                 check --delimiter, or use --bad-rows skip{}",
                 count(row.width(), "column"),
                 self.columns,
                 Shown(row.span(0..row.width())),

@@ -2,7 +2,7 @@
 
 use super::delimiter::Doubt;
 use super::{Extent, Origin, Part, Preview, title};
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, error};
 use crate::plan::{Projection, Shape, Witness};
 use crate::rows::{Chunk, Chunker, Format, LineBreaks, MAX_COLUMNS, Scanner, foreign};
 use crate::side::Side;
@@ -93,51 +93,63 @@ impl Source {
     /// Reads the header, if there is one, and checks the flags against the columns.
     /// `None` if there are no rows and nothing else gives the columns.
     pub fn read_shape(&mut self, reading: Reading) -> Result<Option<Witness>> {
-        let (Reading { spec, side, .. }, table) = (reading, reading.table());
         let file = self.origin.file.clone();
-        let partitions = self.origin.partition_names();
-        let header = table.has_header(&partitions);
+        let header = reading.table().has_header(&self.origin.partition_names());
         let is_at_top = !matches!(self.origin.extent, Extent::LaterSplit(_));
         if let Some(doubt) = self.doubt_delimiter(reading)? {
-            return Err(doubt.refusal(side).at(file));
+            return Err(doubt.refusal(reading.side).at(file));
         }
         if is_at_top {
             let preview = Preview::new(&self.peek()?, self.format);
-            title::refuse(&preview, spec, side, header).map_err(|error| error.at(&file))?;
+            title::refuse(&preview, reading.spec, reading.side, header).map_err(|error| error.at(&file))?;
         }
-        let given = Shape::given(table, self.format, partitions.clone());
-        let shape = match (self.first_row(header && is_at_top)?, given) {
-            (None, _) if header && self.origin.extent == Extent::FirstSplit && self.chunker.line() > 1 => {
-                bail!(Setup, "{file}: the first split ends before the header; {LARGER_SPLITS}")
-            }
-            (None, None) => return Ok(None),
-            (Some(names), given) if header && is_at_top => {
-                if let Some(given) =
-                    given.filter(|given| given.width != names.len() || !given.has_names(&names))
-                {
-                    bail!(
-                        Data,
-                        "{file}: the header is {}, but by --columns or its first file the {side} table has {}",
-                        list(&names),
-                        given.describe()
-                    );
+        let first_row = self.first_row(header && is_at_top)?;
+        let checked_shape = || {
+            let shape = match first_row {
+                Some(names) if header && is_at_top => Some(self.shape_from_header(names, reading)?),
+                None if header && self.origin.extent == Extent::FirstSplit && self.chunker.line() > 1 => {
+                    bail!(Setup, "the first split ends before the header; {LARGER_SPLITS}")
                 }
-                let names = table.given_names().map_or(names, <[Text]>::to_vec);
-                Shape { format: self.format, width: names.len(), header, names: Some(names), partitions }
-            }
-            (_, Some(given)) => given,
-            (Some(_), None) if spec.bad_rows != BadRows::Fail => {
-                bail!(
-                    Usage,
-                    "{file}: a task cannot tell bad rows from good by itself; with --bad-rows, give --{side}-columns"
-                )
-            }
-            (Some(row), None) => {
-                Shape { format: self.format, width: row.len(), header, names: None, partitions }
-            }
+                row => self.shape_from_row(row, header, reading)?,
+            };
+            shape.map(|shape| Projection::new(reading.spec, reading.side, &shape).map(|_| shape)).transpose()
         };
-        Projection::new(spec, side, &shape).map_err(|error| error.at(&file))?;
-        Ok(Some(Witness { file, shape }))
+        let shape = checked_shape().map_err(|error| error.at(&file))?;
+        Ok(shape.map(|shape| Witness { file, shape }))
+    }
+
+    fn given_shape(&self, reading: Reading) -> Option<Shape> {
+        Shape::given(reading.table(), self.format, self.origin.partition_names())
+    }
+
+    fn shape_from_header(&self, names: Vec<Text>, reading: Reading) -> Result<Shape> {
+        let given = self.given_shape(reading);
+        if let Some(given) = given.filter(|given| given.width != names.len() || !given.agrees_with(&names)) {
+            let (names, side, columns) = (list(&names), reading.side, given.describe());
+            bail!(
+                Data,
+                "the header is {names}, but by --columns or its first file the {side} table has {columns}"
+            );
+        }
+        let names = reading.table().given_names().map_or(names, <[Text]>::to_vec);
+        let partitions = self.origin.partition_names();
+        Ok(Shape { format: self.format, width: names.len(), header: true, names: Some(names), partitions })
+    }
+
+    fn shape_from_row(
+        &self,
+        row: Option<Vec<Text>>,
+        header: bool,
+        reading: Reading,
+    ) -> Result<Option<Shape>> {
+        let (None, Some(row)) = (&reading.table().columns, row) else {
+            return Ok(self.given_shape(reading));
+        };
+        if reading.spec.bad_rows != BadRows::Fail {
+            bail!(Usage, "the first row may be a bad one; with --bad-rows, give --{}-columns", reading.side);
+        }
+        let partitions = self.origin.partition_names();
+        Ok(Some(Shape { format: self.format, width: row.len(), header, names: None, partitions }))
     }
 
     /// The first row that is not blank. It stays unread unless `consume` is set.
@@ -150,7 +162,7 @@ impl Source {
                     Ok(Some(row)) if row.is_blank() => self.blank_rows += 1,
                     Ok(Some(row)) if row.width() > MAX_COLUMNS => {
                         let columns = count(row.width(), "column");
-                        break Err(crate::error::error!(
+                        break Err(error!(
                             Data,
                             "{columns} are more than the limit of {MAX_COLUMNS}; check --delimiter"
                         ));

@@ -33,6 +33,13 @@ struct Shared {
     source: Mutex<Source>,
 }
 
+struct Thread<'w, W> {
+    worker: &'w mut W,
+    encoders: Vec<Encoder>,
+    chunk: Chunk,
+    source: Option<Arc<Shared>>,
+}
+
 impl<'a> TableReader<'a> {
     /// Reads just far enough to learn the table's shape.
     pub fn open(parts: Vec<Part<'a>>, reading: Reading<'a>) -> Result<TableReader<'a>> {
@@ -78,25 +85,19 @@ impl<'a> TableReader<'a> {
             let new_encoder = |&side| Encoder::new(Reading { side, ..self.reading }, shape, writing);
             let mut threads = Vec::new();
             for worker in workers {
-                threads.push((
-                    worker,
-                    sides.iter().map(new_encoder).collect::<Result<Vec<_>>>()?,
-                    Chunk::default(),
-                    None,
-                ));
+                let encoders = sides.iter().map(new_encoder).collect::<Result<_>>()?;
+                threads.push(Thread { worker, encoders, chunk: Chunk::default(), source: None });
             }
-            parallel::repeat(&mut threads, |(worker, encoders, chunk, current)| {
-                let Some(origin) = self.next_chunk(current, chunk)? else {
+            parallel::repeat(&mut threads, |Thread { worker, encoders, chunk, source }| {
+                let Some(origin) = self.next_chunk(source, chunk)? else {
                     return Ok(false);
                 };
                 for (&side, encoder) in sides.iter().zip(encoders) {
-                    consume(worker, side, encoder.encode(origin, chunk)?)?;
+                    encoder.encode(origin, chunk, |block| consume(worker, side, block))?;
                 }
                 Ok(true)
             })?;
-            for (&side, encoder) in
-                threads.into_iter().flat_map(|(_, encoders, ..)| sides.iter().zip(encoders))
-            {
+            for (&side, encoder) in threads.into_iter().flat_map(|thread| sides.iter().zip(thread.encoders)) {
                 account.tables[side].add(encoder.tally);
             }
         }

@@ -62,32 +62,36 @@ impl KeyMaker {
         }
     }
 
-    fn loosen<'k>(&'k mut self, mut value: &'k [u8]) -> &'k [u8] {
-        if self.ignore.contains(&Ignore::Spaces) {
-            value = str::from_utf8(value).map_or(value.trim_ascii(), |text| text.trim().as_bytes());
-            if self.is_null(value) {
-                return NULL;
-            }
-        }
+    fn loosen<'k>(&'k mut self, value: &'k [u8]) -> &'k [u8] {
+        let ignores = |what: Ignore| self.ignore.contains(&what);
         self.part.clear();
-        if self.ignore.contains(&Ignore::Zeros) && write_without_zeros(value, &mut self.part).is_some() {
-            return &self.part;
-        }
-        // In GBK and its kin the second byte of a character can look like a letter, so only UTF-8 is folded.
-        let Some(text) = str::from_utf8(value).ok().filter(|_| self.ignore.contains(&Ignore::Case)) else {
-            return value;
+        let trimmed = match str::from_utf8(value) {
+            Ok(text) => {
+                let text = if ignores(Ignore::Spaces) { text.trim() } else { text };
+                let is_number = ignores(Ignore::Zeros) && write_without_zeros(text, &mut self.part).is_some();
+                if !is_number && ignores(Ignore::Case) {
+                    write_lowercase(text, &mut self.part);
+                }
+                text.as_bytes()
+            }
+            // In GBK and its kin the second byte of a character can look like a letter, so case is kept.
+            Err(_) if ignores(Ignore::Spaces) => value.trim_ascii(),
+            Err(_) => value,
         };
-        for letter in text.chars().flat_map(char::to_lowercase) {
-            let letter = if letter == 'ς' { 'σ' } else { letter };
-            self.part.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
-        }
-        &self.part
+        let loose = if self.part.is_empty() { trimmed } else { &self.part };
+        if self.is_null(trimmed) || self.is_null(loose) { NULL } else { loose }
+    }
+}
+
+fn write_lowercase(text: &str, out: &mut Vec<u8>) {
+    for letter in text.chars().flat_map(char::to_lowercase) {
+        let letter = if letter == 'ς' { 'σ' } else { letter };
+        out.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
     }
 }
 
 /// Writes a decimal number without leading zeros, or trailing ones in its fraction. `None` if it is no number.
-fn write_without_zeros(value: &[u8], out: &mut Vec<u8>) -> Option<()> {
-    let text = str::from_utf8(value).ok()?;
+fn write_without_zeros(text: &str, out: &mut Vec<u8>) -> Option<()> {
     let digits = text.strip_prefix('-').unwrap_or(text);
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     if whole.len() + fraction.len() == 0

@@ -17,8 +17,7 @@ pub struct Block {
 impl Block {
     #[inline(always)]
     pub fn push(&mut self, key: &[u8], body: &[u8]) {
-        push_field(key, &mut self.bytes);
-        push_field(body, &mut self.bytes);
+        Record { key, body }.write_to(&mut self.bytes);
     }
 
     #[inline(always)]

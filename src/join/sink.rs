@@ -14,7 +14,7 @@ pub trait Sink: Sync {
 
 /// A writer, with its name for error messages.
 pub struct Outlet<W> {
-    name: String,
+    pub name: String,
     writer: Mutex<W>,
 }
 

@@ -47,6 +47,13 @@ pub struct Group<'a> {
     last: Record<'a>,
 }
 
+/// A slot at which a search stops to look. It has no address if it is vacant.
+#[derive(Clone, Copy, Default)]
+struct Candidate {
+    slot: usize,
+    address: Option<usize>,
+}
+
 impl Table {
     pub fn new(budget: u64) -> Table {
         // Reserving takes address space only. Pages become memory as entries reach them.
@@ -152,16 +159,16 @@ impl Table {
             return records.try_for_each(|record| visit(record, None));
         }
         let is_wide = self.slots_at > 64 * self.rows;
-        let mut batch = [(Record::default(), 0, (0, None)); BATCH];
+        let mut batch = [(Record::default(), 0, Candidate::default()); BATCH];
         loop {
             let mut length = 0;
-            for (stage, record) in batch.iter_mut().zip(records.by_ref()) {
-                (stage.0, stage.1) = (record, self.hash_and_prefetch(record.key));
+            for ((record, hash, _), next) in batch.iter_mut().zip(records.by_ref()) {
+                (*record, *hash) = (next, self.hash_and_prefetch(next.key));
                 length += 1;
             }
             for (_, hash, candidate) in &mut batch[..length] {
                 *candidate = self.candidate(*hash, self.home(*hash));
-                let address = candidate.1.unwrap_or(0);
+                let address = candidate.address.unwrap_or(0);
                 prefetch(&self.arena, address);
                 prefetch(&self.arena, address + 48);
                 if is_wide {
@@ -212,26 +219,26 @@ impl Table {
 
     /// The key's group, or else the vacant slot where it belongs. The search starts with `candidate`.
     #[inline(always)]
-    fn find(&self, key: &[u8], hash: u64, mut candidate: (usize, Option<usize>)) -> Result<Group<'_>, usize> {
-        while let (slot, Some(address)) = candidate {
+    fn find(&self, key: &[u8], hash: u64, mut candidate: Candidate) -> Result<Group<'_>, usize> {
+        while let Candidate { slot, address: Some(address) } = candidate {
             let last = self.record(address);
             if last.key == key {
                 return Ok(Group { slot, address, last });
             }
             candidate = self.candidate(hash, self.after(slot));
         }
-        Err(candidate.0)
+        Err(candidate.slot)
     }
 
-    /// The first slot from `slot` on that is vacant or has the hash's tag, and the address in it.
+    /// The first slot from `slot` on that is vacant or has the hash's tag.
     #[inline(always)]
-    fn candidate(&self, hash: u64, mut slot: usize) -> (usize, Option<usize>) {
+    fn candidate(&self, hash: u64, mut slot: usize) -> Candidate {
         loop {
             let at = self.slots_at + slot * SLOT;
             match u64::from_le_bytes(self.arena[at..at + SLOT].try_into().expect("a slot is eight bytes")) {
-                0 => return (slot, None),
+                0 => return Candidate { slot, address: None },
                 found if found & !ADDRESS_MASK == tag(hash) => {
-                    return (slot, Some((found & ADDRESS_MASK) as usize));
+                    return Candidate { slot, address: Some((found & ADDRESS_MASK) as usize) };
                 }
                 _ => slot = self.after(slot),
             }

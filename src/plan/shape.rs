@@ -1,5 +1,7 @@
 //! A table's columns.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, bail, error};
@@ -73,6 +75,14 @@ impl Shape {
         };
         found.ok_or_else(|| match column {
             Column::Name(_) if self.lacks_its_names() => names_needed(side),
+            Column::Number(number)
+                if self.find(&Text(number.to_string().into())).is_ok_and(|named| named.is_some()) =>
+            {
+                error!(
+                    Usage,
+                    "the {side} table has no column {number}; as a name, write it as '\"{number}\"'"
+                )
+            }
             _ if self.width == 1 => error!(
                 Usage,
                 "the {side} table has no column {column}: split at {}, it has {}; check --delimiter",
@@ -91,11 +101,12 @@ impl Shape {
         }
     }
 
-    pub fn has_names(&self, names: &[Text]) -> bool {
-        let same = |ours: &Vec<Text>| {
-            ours.len() == names.len() && ours.iter().zip(names).all(|(a, b)| a.resembles(b))
-        };
-        self.names.as_ref().is_none_or(same)
+    /// Whether these are its names, as far as it has any. Loosely equal will do, unless it confuses two columns.
+    pub fn agrees_with(&self, names: &[Text]) -> bool {
+        let Some(ours) = &self.names else { return true };
+        let exact: HashSet<_> = ours.iter().collect();
+        let agree = |(a, b): (&Text, &Text)| a == b || (a.resembles(b) && !exact.contains(b));
+        ours.len() == names.len() && ours.iter().zip(names).all(agree)
     }
 }
 
@@ -136,7 +147,7 @@ impl Witness {
             )
         } else if ours.width != theirs.width {
             differ(&Shape::describe, "mend the file, or see --columns and --bad-rows")
-        } else if theirs.names.as_ref().is_some_and(|names| !ours.has_names(names)) {
+        } else if theirs.names.as_ref().is_some_and(|names| !ours.agrees_with(names)) {
             differ(&Shape::describe, "all files need the same header")
         } else {
             Ok(())

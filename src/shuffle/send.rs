@@ -15,13 +15,16 @@ const FLUSH_AT: usize = 128 << 10;
 /// The memory for blocks that are still filling. More buckets make smaller blocks.
 const BLOCK_BUFFERS: usize = 64 << 20;
 
+/// The classes that have lanes, in order. All but the last have one for each reducer.
+const LANES: [Class; 4] = [Class::Null, Class::Hot(Side::Left), Class::Hot(Side::Right), Class::Hashed];
+
 pub struct Sender<'a> {
     framing: Framing,
     routing: &'a Routing,
     held: Side,
     reducers: usize,
     sink: &'a dyn Sink,
-    /// Null buckets, then hot ones for each side, then hashed ones. Lane `n` leads to reducer `n % reducers`.
+    /// Lane `n` leads to reducer `n % reducers`.
     lanes: Vec<Lane>,
     block_size: usize,
     /// Whose turn it is for the next null key, and for the next row of each hot key.
@@ -49,15 +52,9 @@ impl<'a> Sender<'a> {
         splits: &[Split],
         sink: &'a dyn Sink,
     ) -> Result<Sender<'a>> {
-        let mut classes = vec![(Class::Null, 1)];
-        if framing == Framing::Packed {
-            classes.extend([
-                (Class::Hot(Side::Left), 1),
-                (Class::Hot(Side::Right), 1),
-                (Class::Hashed, routing.buckets_per_reducer),
-            ]);
-        }
-        let buckets = classes.into_iter().flat_map(|(class, each)| class.buckets(reducers, each));
+        let classes = if framing == Framing::Packed { &LANES[..] } else { &LANES[..1] };
+        let each = |class: Class| if class == Class::Hashed { routing.buckets_per_reducer } else { 1 };
+        let buckets = classes.iter().flat_map(|&class| class.buckets(reducers, each(class)));
         let lanes: Vec<_> = buckets.map(|bucket| Lane { bucket, records: Sides::default() }).collect();
         let start = Control::Start(splits.to_vec()).to_bytes();
         // Small mappers must not all favour the first reducer.
@@ -127,6 +124,7 @@ impl<'a> Sender<'a> {
     #[inline]
     fn route(&mut self, side: Side, record: Record) {
         let reducers = self.reducers;
+        let first_lane = |class| reducers * LANES.iter().take_while(|&&other| other != class).count();
         if record.key == NULL {
             let lane = next_turn(&mut self.null_turn, reducers);
             return self.add(lane, side, record);
@@ -134,12 +132,12 @@ impl<'a> Sender<'a> {
         let hash = stable_hash(record.key);
         let Some(index) = self.routing.hot_key(hash) else {
             let bucket = hash % (reducers * self.routing.buckets_per_reducer) as u64;
-            return self.add(3 * reducers + bucket as usize, side, record);
+            return self.add(first_lane(Class::Hashed) + bucket as usize, side, record);
         };
         let hot = self.routing.hot_keys[index];
         let spread = hot.reducers.min(reducers);
         let lane =
-            |share: usize| (1 + hot.side as usize) * reducers + (hash as usize % reducers + share) % reducers;
+            |share: usize| first_lane(Class::Hot(hot.side)) + (hash as usize % reducers + share) % reducers;
         if side == hot.side {
             let share = next_turn(&mut self.hot_turns[index], spread);
             self.add(lane(share), side, record);

@@ -57,7 +57,7 @@ pub struct JoinFlags {
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     memory: Option<u64>,
 
-    /// The output's delimiter [default: the left table's]
+    /// The output's delimiter [default: by the output's suffix, else the left table's]
     #[arg(long, value_name = "D")]
     output_delimiter: Option<Delimiter>,
 
@@ -70,6 +70,10 @@ pub struct JoinFlags {
 }
 
 impl JoinFlags {
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        self.left.iter().chain(&self.right)
+    }
+
     pub fn into_spec(self) -> Result<Spec> {
         let mut tables = self.format.0;
         (tables.left.paths, tables.right.paths) = (self.left, self.right);

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 
-use super::{DataFile, FileType, Location};
+use super::{DataFile, FileType, Location, local};
 use crate::error::{Context, Kind, Result, bail};
 use crate::interrupt::{Cleanup, shielded};
 use crate::rows::Finish;
@@ -12,17 +12,24 @@ use crate::rows::Finish;
 const MARKER: &str = "_mrjoin";
 
 fn refuse_inputs<'a>(target: &Location, inputs: impl IntoIterator<Item = &'a DataFile>) -> Result<()> {
-    let target_name = target.identity();
-    let is_within = |name: String| {
-        name.strip_prefix(target_name.trim_end_matches('/'))
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-    };
-    for input in inputs {
-        if is_within(input.location.identity()) || is_within(input.root().identity()) {
-            bail!(Output, "{target}: the output would replace the input {}", input.location);
-        }
+    // Standard input may be redirected from the target.
+    let is_stdin =
+        |input: &DataFile| input.status.file_type == FileType::Stream && target.holds(&local("/dev/stdin"));
+    let is_replaced =
+        |input: &&DataFile| target.holds(&input.location) || target.holds(&input.root()) || is_stdin(input);
+    match inputs.into_iter().find(is_replaced) {
+        Some(input) => bail!(Output, "{target}: the output would replace the input {}", input.location),
+        None => Ok(()),
     }
-    Ok(())
+}
+
+/// With `> folder/out`, a join of that folder would read its own rows, perhaps for ever.
+pub fn refuse_redirected_input<'a>(inputs: impl IntoIterator<Item = &'a DataFile>) -> Result<()> {
+    let stdout = local("/dev/stdout");
+    match stdout.status() {
+        Ok(Some(status)) if status.file_type == FileType::Regular => refuse_inputs(&stdout, inputs),
+        _ => Ok(()),
+    }
 }
 
 /// The target with links resolved, since `>` writes through them, and a new hidden name beside it.
@@ -47,6 +54,19 @@ fn rename(from: &Location, to: &Location) -> Result<()> {
         Err(_) if from.status()?.is_none() && to.status()?.is_some() && !from.is_local() => Ok(()),
         result => result.context(Kind::Output, format_args!("renaming {from} to {to}")),
     }
+}
+
+/// A folder that replaced the top of an encryption zone would lie outside it, in plain text.
+fn refuse_zone_root(folder: &Location, unused_name: &str) -> Result<()> {
+    let probe = folder.join(unused_name);
+    let ((), _cleanup) = Cleanup::after(|| probe.write(io::empty()), remover(&probe))?;
+    if probe.is_encrypted() {
+        bail!(
+            Output,
+            "{folder} is the top of an encryption zone, and cannot be replaced; name a folder in it"
+        );
+    }
+    Ok(())
 }
 
 pub struct StagedFile {
@@ -76,12 +96,12 @@ impl StagedFile {
             staging.fs.create(&staging.path).context(Kind::Output, &target)
         };
         let (writer, cleanup) = Cleanup::after(create, remover(&staging))?;
-        if exists && target.is_local() {
+        if exists {
             // As with `>`, the file must be writable, and it keeps its permissions.
-            let old =
-                std::fs::File::options().write(true).open(&target.path).and_then(|file| file.metadata());
-            old.and_then(|old| std::fs::set_permissions(&staging.path, old.permissions()))
-                .context(Kind::Output, &target)?;
+            if target.is_local() {
+                std::fs::File::options().write(true).open(&target.path).context(Kind::Output, &target)?;
+            }
+            target.fs.copy_permissions(&target.path, &staging.path).context(Kind::Output, &target)?;
         }
         Ok((StagedFile { target, staging: Some((staging, cleanup)) }, writer))
     }
@@ -96,6 +116,7 @@ pub struct StagedFolder {
     overwrite: bool,
     /// Room for whatever else the work needs. It is removed in the end.
     pub scratch: Location,
+    attempt: u32,
     cleanup: Option<Cleanup>,
 }
 
@@ -108,32 +129,42 @@ impl StagedFolder {
     ) -> Result<StagedFolder> {
         refuse_inputs(target, inputs)?;
         let (target, scratch) = beside(target);
-        let staged = StagedFolder { target, overwrite, scratch, cleanup: None };
+        let staged = StagedFolder { target, overwrite, scratch, attempt: 1, cleanup: None };
         staged.target_exists().map(|_| staged)
     }
 
-    /// Makes the scratch folder, with the marker in it.
-    pub fn begin(&mut self) -> Result<Location> {
-        let make = || self.scratch.fs.make_folders(&self.scratch.path).context(Kind::Output, &self.target);
-        self.cleanup = Some(Cleanup::after(make, remover(&self.scratch))?.1);
-        let marker = self.scratch.join(MARKER);
-        marker.write(io::empty()).map(|()| marker)
+    /// Makes the scratch folder. Returns whether it is in an encryption zone.
+    pub fn begin(&mut self) -> Result<bool> {
+        let Self { target, scratch, .. } = &*self;
+        let make = || scratch.fs.make_folders(&scratch.path).context(Kind::Output, target);
+        let cleanup = Cleanup::after(make, remover(scratch))?.1;
+        let marker = scratch.join(MARKER);
+        marker.write(io::empty())?;
+        let is_encrypted = marker.is_encrypted();
+        if self.target_exists()? {
+            if !is_encrypted && !target.is_local() {
+                refuse_zone_root(target, scratch.name())?;
+            }
+            // Whom the old output kept out, the new one must too, from its first byte.
+            target.fs.copy_permissions(&target.path, &scratch.path).context(Kind::Output, target)?;
+        }
+        self.cleanup = Some(cleanup);
+        Ok(is_encrypted)
     }
 
     /// The folder that will become the output. It does not exist yet, since Hadoop insists on making it.
     pub fn content(&self) -> Location {
-        self.scratch.join("output")
+        self.scratch.join(&format!("attempt-{}", self.attempt))
     }
 
-    /// Empties the scratch folder, for another try.
-    pub fn clear(&self) -> Result<()> {
-        let mut entries = self
-            .scratch
-            .list()?
-            .into_iter()
-            .filter(|(name, _)| name != MARKER)
-            .map(|(name, _)| self.scratch.join(&name));
-        entries.try_for_each(|entry| entry.fs.delete(&entry.path).context(Kind::Output, &entry))
+    /// Empties the scratch folder for another attempt. Its content has a new name, which no dying job writes to.
+    pub fn start_over(&mut self) -> Result<()> {
+        self.attempt += 1;
+        for (name, _) in self.scratch.list()?.into_iter().filter(|(name, _)| name != MARKER) {
+            let entry = self.scratch.join(&name);
+            entry.fs.delete(&entry.path).context(Kind::Output, &entry)?;
+        }
+        Ok(())
     }
 
     pub fn commit(self) -> Result<()> {
@@ -147,6 +178,7 @@ impl StagedFolder {
             if !self.target_exists()? {
                 return rename(&content, &self.target);
             }
+            content.fs.copy_permissions(&self.target.path, &content.path).context(Kind::Output, &content)?;
             rename(&self.target, &old)?;
             if let Err(error) = rename(&content, &self.target) {
                 return Err(match rename(&old, &self.target) {

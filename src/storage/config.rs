@@ -91,6 +91,10 @@ impl Config {
         self.get("mapreduce.framework.name").is_none_or(|framework| framework == "local")
     }
 
+    pub fn gathers_logs(&self) -> bool {
+        self.get("yarn.log-aggregation-enable").as_deref() == Some("true")
+    }
+
     pub fn is_secure(&self) -> bool {
         self.get("hadoop.security.authentication")
             .is_some_and(|method| !method.eq_ignore_ascii_case("simple"))

@@ -14,13 +14,18 @@ use futures::stream::BoxStream;
 use hdfs_native::client::FileStatus;
 use hdfs_native::file::FileWriter;
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 
 use super::{Config, FileSystem, FileType, Status, shell};
 use crate::error::{Context, Kind, Result, bail, error};
 use crate::rows::{Finish, Reader};
+use crate::text::list;
 
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("threads can be started"));
+/// Few threads, since each takes address space, which YARN counts against a container.
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
+    Builder::new_multi_thread().worker_threads(threads).enable_all().build().expect("threads can be started")
+});
 
 const DATANODE_TIMEOUT: &str = "dfs.client.socket-timeout";
 
@@ -59,13 +64,9 @@ impl Hdfs {
             None => vec![authority.into()],
         };
         let namenodes = addresses.join(" or ");
-        let knocks = addresses.iter().map(|address| knock(address));
-        if let Ok(causes) = knocks.map(|answer| answer.err().ok_or(())).collect::<Result<Vec<_>, _>>() {
-            bail!(
-                Storage,
-                "cannot reach the NameNode at {namenodes}: {}; is HDFS running?",
-                crate::text::list(causes)
-            );
+        let causes: Vec<_> = addresses.iter().map_while(|address| knock(address).err()).collect();
+        if causes.len() == addresses.len() {
+            bail!(Storage, "cannot reach the NameNode at {namenodes}: {}; is HDFS running?", list(causes));
         }
         config.set_default("ipc.client.connect.timeout", "5000");
         config.set_default("ipc.client.rpc-timeout.ms", "30000");
@@ -254,8 +255,13 @@ impl FileSystem for Hdfs {
         }
     }
 
-    fn is_native(&self, file: &str) -> bool {
-        self.ask(self.client.read(file)).is_ok()
+    fn copy_permissions(&self, from: &str, to: &str) -> io::Result<()> {
+        let mode = self.ask(self.client.get_file_info(from))?.permission;
+        self.ask(self.client.set_permission(to, mode.into()))
+    }
+
+    fn is_encrypted(&self, file: &str) -> bool {
+        self.ask(self.client.read(file)).is_err_and(|error| error.kind() == io::ErrorKind::Unsupported)
     }
 }
 

@@ -87,6 +87,10 @@ impl FileSystem for Local {
         fs::rename(from, to)
     }
 
+    fn copy_permissions(&self, from: &str, to: &str) -> io::Result<()> {
+        fs::set_permissions(to, fs::metadata(from)?.permissions())
+    }
+
     fn delete(&self, path: &str) -> io::Result<()> {
         match fs::symlink_metadata(path) {
             Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),

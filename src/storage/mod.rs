@@ -10,10 +10,11 @@ mod mounts;
 mod range;
 mod shell;
 
+use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, io};
 
-pub use commit::{StagedFile, StagedFolder};
+pub use commit::{StagedFile, StagedFolder, refuse_redirected_input};
 pub use config::Config;
 pub use installation::{Installation, on_path};
 pub use listing::{DataFile, hadoop_glob, identities, list_table};
@@ -53,6 +54,7 @@ pub trait FileSystem: Send + Sync {
     fn make_folders(&self, path: &str) -> io::Result<()>;
     /// Replaces a file or an empty folder, atomically, and never moves into a folder.
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;
+    fn copy_permissions(&self, from: &str, to: &str) -> io::Result<()>;
     /// A path that does not exist is no error.
     fn delete(&self, path: &str) -> io::Result<()>;
 
@@ -66,8 +68,7 @@ pub trait FileSystem: Send + Sync {
         path.into()
     }
 
-    /// Whether hdfs-native can read this file itself, as a task would have to.
-    fn is_native(&self, _file: &str) -> bool {
+    fn is_encrypted(&self, _file: &str) -> bool {
         false
     }
 }
@@ -111,6 +112,22 @@ impl Location {
     /// The absolute form that Hadoop takes.
     pub fn uri(&self) -> String {
         if self.is_local() { format!("file:{}", local::absolute(&self.path)) } else { self.to_string() }
+    }
+
+    /// Whether this is `other`, or a folder above it.
+    pub fn holds(&self, other: &Location) -> bool {
+        let (ours, theirs) = (self.fs.canonical(&self.path), other.fs.canonical(&other.path));
+        // One NameNode has many names, and what is at a path tells whether two of them are the same.
+        let is_alias = || {
+            let status = |fs: &dyn FileSystem| fs.status(&theirs).ok().flatten();
+            status(&*self.fs).is_some_and(|found| Some(found) == status(&*other.fs))
+        };
+        Path::new(&theirs).starts_with(&ours) && (self.fs.prefix() == other.fs.prefix() || is_alias())
+    }
+
+    /// Whether this file is on HDFS, but cannot be read without Hadoop's own client.
+    pub fn is_encrypted(&self) -> bool {
+        self.fs.is_encrypted(&self.path)
     }
 
     pub fn status(&self) -> Result<Option<Status>> {

@@ -29,7 +29,9 @@ impl Environment {
     }
 
     pub fn is_hadoop(&self) -> bool {
-        self.get("stream.map.output.reader.class").or(self.get("stream.reduce.output.reader.class")).is_some()
+        ["map", "reduce"]
+            .iter()
+            .any(|stage| self.0.contains_key(&format!("stream_{stage}_output_reader_class")))
     }
 
     pub fn input_file(&self) -> Option<&str> {
@@ -60,13 +62,13 @@ impl Environment {
         inputs
     }
 
-    /// The budget without `--memory`. In a container most memory is the JVM's, above all a reducer's.
+    /// The budget without `--memory`. In a container the JVM may take most, above all a reducer's for its merge.
     pub fn default_memory(&self) -> u64 {
         if self.get("mapreduce.job.id").is_none_or(|job| job.starts_with("job_local")) {
             return machine::memory() / 2;
         }
-        let (kind, share) =
+        let (kind, parts) =
             if self.get("mapreduce.task.ismap") == Some("false") { ("reduce", 8) } else { ("map", 4) };
-        (self.number::<u64>(&format!("mapreduce.{kind}.memory.mb")).unwrap_or(1024) << 20) / share
+        (self.number::<u64>(&format!("mapreduce.{kind}.memory.mb")).unwrap_or(1024) << 20) / parts
     }
 }

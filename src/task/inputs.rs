@@ -8,15 +8,15 @@ use crate::rows::{LineBreaks, Reader};
 use crate::shuffle::control::Split;
 use crate::side::{Side, Sides};
 use crate::spec::names::{Membership, Name, Names, Uri};
-use crate::storage::{current_directory, list_table, local};
+use crate::storage::{current_directory, list_table, local, refuse_redirected_input};
 
 pub struct Input {
     pub part: Part<'static>,
     pub split: Split,
     /// The file's absolute path, if it has one.
     pub uri: Option<String>,
-    /// The position of the input that holds the file, and the number of components in that input's path.
-    holder: Option<(usize, usize)>,
+    /// For each of the job's inputs that holds the file, the number of components in its path.
+    pub holders: Vec<usize>,
 }
 
 /// A mapper's inputs, before their tables are known.
@@ -38,12 +38,14 @@ impl Inputs {
             bail!(Setup, "every mapper would read {}; under Hadoop, give inputs with -input", arguments[0]);
         }
         let mut inputs = Vec::new();
-        for (index, argument) in arguments.iter().enumerate() {
-            for file in list_table(&local(Uri::parse(argument).path))? {
+        for argument in arguments {
+            let files = list_table(&local(Uri::parse(argument).path))?;
+            refuse_redirected_input(&files)?;
+            for file in files {
                 let uri = file.location.uri();
-                let holder = Some((index, Uri::parse(&uri).components().len() - file.nesting));
+                let holders = vec![Uri::parse(&uri).components().len() - file.nesting];
                 let split = Split { file: Some(file.location.identity()), start: 0, length: None };
-                inputs.push(Input { part: file.part(LineBreaks::Forbidden), split, uri: Some(uri), holder });
+                inputs.push(Input { part: file.part(LineBreaks::Forbidden), split, uri: Some(uri), holders });
             }
         }
         Ok(Inputs {
@@ -81,81 +83,70 @@ impl Inputs {
         let uri = file
             .map(|file| if Uri::parse(file).path.starts_with('/') { file.into() } else { local(file).uri() });
         let given = job.inputs();
-        let holder = uri.as_deref().map(Uri::parse).and_then(|uri| {
-            let depth =
-                |(index, input): (usize, &String)| Some((index, Name::new(input, "").depth_in(&uri, 0)?));
-            given.iter().enumerate().filter_map(depth).max_by_key(|&(_, depth)| depth)
-        });
+        let depth = |input: &String| Name::new(input, "").depth_in(&Uri::parse(uri.as_deref()?), 0);
+        let holders = given.iter().filter_map(depth).collect();
         let split = Split { file: uri.clone(), start, length };
         Inputs {
-            inputs: vec![Input { part: Part { origin, open: Box::new(|| Ok(reader)) }, split, uri, holder }],
+            inputs: vec![Input { part: Part { origin, open: Box::new(|| Ok(reader)) }, split, uri, holders }],
             given,
         }
     }
 
     /// Says which table each input belongs to, and gives it that table's partitions. `side` says it outright.
-    pub fn classify(self, briefing: &mut Briefing, side: Option<Side>) -> Result<Vec<(Input, Membership)>> {
+    pub fn classify(self, briefing: &Briefing, side: Option<Side>) -> Result<Vec<(Input, Membership)>> {
         let paths = Sides::new(|side| &briefing.spec.tables[side].paths[..]);
-        let is_named = !paths.left.is_empty() || !paths.right.is_empty();
         let directory = current_directory();
-        let names = match &self.given[..] {
-            _ if is_named => Some(Names::new(paths, &directory)),
-            [left, right] => Some(Names::new(
-                Sides { left: std::slice::from_ref(left), right: std::slice::from_ref(right) },
-                &directory,
-            )),
-            _ => None,
+        let names = match (paths.left, paths.right, &self.given[..]) {
+            ([], [], [_, _]) => Some(Sides { left: &self.given[..1], right: &self.given[1..] }),
+            ([], [], _) => None,
+            _ => Some(paths),
         };
+        let names = names.map(|names| Names::new(names, &directory));
         let membership = |input: &Input| {
-            let uri = input.uri.as_deref();
-            match (&briefing.roots, &names, uri, side) {
-                (Some(roots), _, Some(uri), _) => planned_membership(roots, uri),
-                (.., Some(side)) => Ok(input.stated_membership(side, paths[side], &directory)),
-                (_, Some(names), Some(uri), _) => names.classify(uri, input.holder_depth()),
-                (_, _, None, _) => bail!(
-                    Usage,
-                    "nothing says which table standard input is; use --side, set map_input_file, or give files as arguments"
-                ),
-                (_, None, Some(uri), _) => bail!(
-                    Usage,
-                    "nothing says which table {uri} is; use --left or --right, or give exactly two inputs"
-                ),
+            if let Some(side) = side.filter(|_| briefing.roots.is_none()) {
+                return Ok(input.stated_membership(side, paths[side], &directory));
+            }
+            let uri = input.uri.as_deref().ok_or_else(|| error!(Usage, "{UNNAMED}"))?;
+            match (&briefing.roots, &names) {
+                (Some(roots), _) => planned_membership(roots, uri),
+                (None, Some(names)) => names.classify(uri, input.holder_depth()),
+                (None, None) => {
+                    bail!(Usage, "which table is {uri}? Use --left or --right, or give exactly two inputs")
+                }
             }
         };
-        let mut classified = Vec::new();
-        for mut input in self.inputs {
+        let classify = |mut input: Input| {
             let membership = membership(&input)?;
-            let components = input.uri.as_deref().map(|uri| Uri::parse(uri).components()).unwrap_or_default();
-            input.part.origin.partitions = partitions_in(
-                components.get(membership.depth..components.len().saturating_sub(1)).unwrap_or(&[]),
-            );
-            classified.push((input, membership));
-        }
-        if classified.iter().any(|(_, membership)| membership.sides.len() == 2) {
-            briefing.spec.make_self_join()?;
-            // Two equal arguments name the table twice, and it is read once.
-            if !is_named {
-                classified.retain(|(input, _)| {
-                    input.holder.is_none_or(|(index, _)| index == 0 || input.split.length.is_some())
-                });
-            }
-        }
-        Ok(classified)
+            input.find_partitions(membership.depth);
+            Ok((input, membership))
+        };
+        self.inputs.into_iter().map(classify).collect()
     }
 }
+
+const UNNAMED: &str =
+    "which table is standard input? Use --side, set map_input_file, or give files as arguments";
 
 impl Input {
     /// The number of components in the path of the input that holds the file.
     pub fn holder_depth(&self) -> Option<usize> {
-        self.holder.map(|(_, depth)| depth)
+        self.holders.iter().copied().max()
+    }
+
+    /// How many of the file's components the first of `paths` that matches it takes in.
+    pub fn depth_of(&self, paths: &[String], directory: &str) -> Option<usize> {
+        let (uri, input_depth) = (Uri::parse(self.uri.as_deref()?), self.holder_depth().unwrap_or(0));
+        paths.iter().find_map(|path| Name::new(path, directory).depth_in(&uri, input_depth))
+    }
+
+    fn find_partitions(&mut self, depth: usize) {
+        let components = Uri::parse(self.uri.as_deref().unwrap_or("")).components();
+        let folders = components.get(depth..components.len().saturating_sub(1));
+        self.part.origin.partitions = partitions_in(folders.unwrap_or(&[]));
     }
 
     fn stated_membership(&self, side: Side, paths: &[String], directory: &str) -> Membership {
-        let named_depth = |path: &String| {
-            Name::new(path, directory)
-                .depth_in(&Uri::parse(self.uri.as_deref()?), self.holder_depth().unwrap_or(0))
-        };
-        let depth = paths.iter().find_map(named_depth).or(self.holder_depth()).unwrap_or(usize::MAX);
+        let depth = self.depth_of(paths, directory).or(self.holder_depth()).unwrap_or(usize::MAX);
         Membership { sides: vec![side], depth, names: (0..paths.len()).map(|index| (side, index)).collect() }
     }
 }

@@ -9,11 +9,13 @@ use crate::error::{Result, bail};
 use crate::hash_join::HashJoin;
 use crate::input::{Part, Reading, TableReader};
 use crate::join::{Budget, Sink};
+use crate::machine;
 use crate::rows::LineBreaks;
 use crate::side::{Side, Sides};
 use crate::spec::Spec;
-use crate::spec::names::{Name, Uri, overlap};
+use crate::spec::names::{Uri, overlap};
 use crate::storage::{DataFile, current_directory, identities, list_table, local};
+use crate::text::list;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -33,14 +35,19 @@ pub struct Flags {
 impl Flags {
     pub fn run(self, job: &Environment, sink: &dyn Sink) -> Result<Account> {
         let briefing = self.task.briefing()?;
-        run_on(Inputs::find(job, &self.task.files)?, briefing, job, sink)
+        let files = match &briefing.spec.tables.left.paths {
+            // Nothing is piped in, so --left can only mean the files themselves.
+            left if self.task.files.is_empty() && !job.is_hadoop() && machine::stdin_is_a_device() => left,
+            _ => &self.task.files,
+        };
+        run_on(Inputs::find(job, files)?, briefing, job, sink)
     }
 }
 
 pub fn run_on(inputs: Inputs, mut briefing: Briefing, job: &Environment, sink: &dyn Sink) -> Result<Account> {
     let given = inputs.given.len();
     let mut inputs: Vec<Input> =
-        inputs.classify(&mut briefing, Some(Side::Left))?.into_iter().map(|(input, _)| input).collect();
+        inputs.classify(&briefing, Some(Side::Left))?.into_iter().map(|(input, _)| input).collect();
     if briefing.roots.is_some() {
         return join_as_planned(inputs.into_iter().map(|input| input.part).collect(), &briefing, job, sink);
     }
@@ -52,7 +59,10 @@ pub fn run_on(inputs: Inputs, mut briefing: Briefing, job: &Environment, sink: &
         );
     }
     let right = right_table(spec, job)?;
-    if is_self_join(&inputs, given, &right, spec, job)? {
+    check_left(&inputs, spec)?;
+    if job.is_hadoop() {
+        check_shipped_name(&inputs[0], given, spec)?;
+    } else if is_self_join(&inputs, &right, spec)? {
         spec.make_self_join()?;
     }
     // The name of the left table tells the format of standard input.
@@ -87,7 +97,7 @@ fn join(
     job: &Environment,
     sink: &dyn Sink,
 ) -> Result<Account> {
-    setup::check_failures(job)?;
+    setup::check_job(job)?;
     setup::check_map_only(job)?;
     let open = |parts, side| TableReader::open(parts, Reading::new(spec, side));
     let tables = Sides { left: open(parts.left, Side::Left)?, right: open(parts.right, Side::Right)? };
@@ -129,32 +139,41 @@ fn right_table(spec: &Spec, job: &Environment) -> Result<Vec<DataFile>> {
     identities(&files).map(|_| files)
 }
 
-/// Fails if the tables overlap without being the same.
-fn is_self_join(
-    left: &[Input],
-    inputs: usize,
-    right: &[DataFile],
-    spec: &Spec,
-    job: &Environment,
-) -> Result<bool> {
-    if let [input @ Input { uri: Some(file), .. }] = left
-        && job.is_hadoop()
-    {
-        // A shipped table is a copy, so only its name can tell.
-        let depth = |path: &String| {
-            Name::new(path, &current_directory())
-                .depth_in(&Uri::parse(file), input.holder_depth().unwrap_or(0))
-        };
-        return match spec.tables.right.paths.iter().find_map(depth) {
-            None => Ok(false),
-            depth if depth == input.holder_depth() && inputs == 1 => Ok(true),
-            Some(_) => bail!(
-                Usage,
-                "{}; if only the names are alike, ship it as -files PATH#other-name",
-                overlap(file)
-            ),
-        };
+/// No reducer follows to notice a file that is read twice, or that `--left` leaves out.
+fn check_left(inputs: &[Input], spec: &Spec) -> Result<()> {
+    let (paths, mut seen) = (&spec.tables.left.paths, BTreeSet::new());
+    for input in inputs {
+        let Some(file) = &input.uri else { continue };
+        if !seen.insert(&input.split) || input.holders.len() > 1 {
+            bail!(Usage, "{file} would be read twice; name each input once");
+        } else if !paths.is_empty() && input.depth_of(paths, &current_directory()).is_none() {
+            bail!(Usage, "{file} is an input, but not in --left {}", list(paths));
+        }
     }
+    Ok(())
+}
+
+/// A shipped table is a copy, so only its name can hint that it is an input too. As the only input it may be
+/// a self-join or a namesake, which come to the same if both sides agree on a header.
+fn check_shipped_name(input: &Input, given: usize, spec: &Spec) -> Result<()> {
+    let (Some(file), Some(depth)) =
+        (&input.uri, input.depth_of(&spec.tables.right.paths, &current_directory()))
+    else {
+        return Ok(());
+    };
+    let headers = Sides::new(|side| spec.tables[side].has_header(&input.part.origin.partition_names()));
+    if Some(depth) != input.holder_depth() || given > 1 || headers.left != headers.right {
+        bail!(
+            Usage,
+            "{file} seems to be in both tables. For a self-join, make it the only input and give --header if it \
+             has one; if only the names are alike, ship the table as -files PATH#other-name"
+        );
+    }
+    Ok(())
+}
+
+/// Fails if the tables overlap without being the same.
+fn is_self_join(left: &[Input], right: &[DataFile], spec: &Spec) -> Result<bool> {
     let left: BTreeSet<_> = left
         .iter()
         .filter_map(|input| Some(local(Uri::parse(input.uri.as_ref()?).path).identity()))

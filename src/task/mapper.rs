@@ -38,26 +38,46 @@ pub struct Flags {
 impl Flags {
     pub fn run(self, job: &Environment, sink: &dyn Sink) -> Result<Account> {
         let briefing = self.task.briefing()?;
-        run_on(Inputs::find(job, &self.task.files)?, self.side, briefing, job, sink)
+        let mut inputs = Inputs::find(job, &self.task.files)?;
+        // Two equal arguments are a self-join, whose table is read once.
+        if matches!(&self.task.files[..], [left, right] if left == right) {
+            inputs.inputs.truncate(inputs.inputs.len() / 2);
+        }
+        run_on(inputs, self.side, briefing, job, sink)
     }
 }
 
-pub fn run_on(
+fn run_on(
     inputs: Inputs,
     side: Option<Side>,
     mut briefing: Briefing,
     job: &Environment,
     sink: &dyn Sink,
 ) -> Result<Account> {
-    let inputs = inputs.classify(&mut briefing, side)?;
-    let splits = inputs.iter().map(|(input, _)| input.split.clone()).collect();
-    send(
-        inputs.into_iter().map(|(input, membership)| (input.part, membership)).collect(),
-        splits,
-        &briefing,
-        job,
-        sink,
-    )
+    let splits: Vec<_> = inputs.inputs.iter().map(|input| input.split.clone()).collect();
+    let classify = || {
+        let inputs = inputs.classify(&briefing, side)?;
+        if inputs.iter().any(|(_, membership)| membership.sides.len() == 2) {
+            briefing.spec.make_self_join()?;
+        }
+        Ok(inputs.into_iter().map(|(input, membership)| (input.part, membership)).collect())
+    };
+    match classify() {
+        Ok(parts) => send(parts, splits, &briefing, job, sink),
+        // A start without an end fails the reducer too, in a pipe that overlooks our exit code.
+        Err(error) => start(&splits, &briefing, job, sink).and(Err(error)),
+    }
+}
+
+fn start<'a>(
+    splits: &[Split],
+    briefing: &'a Briefing,
+    job: &Environment,
+    sink: &'a dyn Sink,
+) -> Result<Sender<'a>> {
+    setup::check_job(job)?;
+    let (framing, reducers) = (setup::check_shuffle(job)?, job.reducers().unwrap_or(1));
+    Sender::start(framing, &briefing.routing, briefing.held, reducers, splits, sink)
 }
 
 /// `splits` identify this mapper's input to the reducers.
@@ -68,16 +88,8 @@ pub fn send(
     job: &Environment,
     sink: &dyn Sink,
 ) -> Result<Account> {
-    setup::check_failures(job)?;
-    let Briefing { spec, held, routing, roots, .. } = briefing;
-    let mut sender = [Sender::start(
-        setup::check_shuffle(job)?,
-        routing,
-        *held,
-        job.reducers().unwrap_or(1),
-        &splits,
-        sink,
-    )?];
+    let Briefing { spec, held, roots, .. } = briefing;
+    let mut sender = [start(&splits, briefing, job, sink)?];
     let terms = Terms {
         spec: spec.clone(),
         held: *held,

@@ -30,7 +30,7 @@ impl Flags {
     }
 
     pub fn run_on(self, input: impl Read, job: &Environment, sink: &dyn Sink) -> Result<Account> {
-        setup::check_failures(job)?;
+        setup::check_job(job)?;
         let receiver =
             Receiver::open(setup::check_shuffle(job)?, BufReader::with_capacity(128 << 10, input))?;
         setup::check_output(job, "reduce", &receiver.plan.layout)?;

@@ -14,8 +14,12 @@ fn require(job: &Environment, property: &str, harmless: &str, harm: &str) -> Res
     }
 }
 
-/// Every failed task must fail the job.
-pub fn check_failures(job: &Environment) -> Result<()> {
+/// Every task must see the job's properties, and its failure must fail the job.
+pub fn check_job(job: &Environment) -> Result<()> {
+    let readers = ["map", "reduce"].map(|stage| job.class(&format!("stream.{stage}.output.reader.class")));
+    if job.is_hadoop() && !readers.iter().flatten().any(|reader| reader.ends_with("Reader")) {
+        bail!(Setup, "the job's properties are cut short; raise -D stream.jobconf.truncate.limit");
+    }
     const HARM: &str = "let the job succeed without a failed task's rows";
     require(job, "stream.non.zero.exit.is.failure", "true", HARM)?;
     require(job, "mapreduce.map.failures.maxpercent", "0", HARM)?;
@@ -36,6 +40,7 @@ pub fn check_input(job: &Environment) -> Result<()> {
     if job.class("stream.map.input.writer.class").is_some_and(|writer| writer != "TextInputWriter") {
         bail!(Setup, "the mapper's input must be text; remove -io and -D stream.map.input");
     }
+    require(job, "textinputformat.record.delimiter", "\n", "cut rows in other places")?;
     require(job, "stream.map.input.ignoreKey", "true", "put an offset before each line")?;
     require(job, "mapreduce.input.linerecordreader.line.maxlength", "2147483647", "drop long lines")?;
     require(

@@ -20,6 +20,8 @@ fn inputs_and_outputs_in_any_mix() {
     dir.sh("for twice in 1 2; do mrjoin run hdfs://$H/in --right b -o hdfs://$H/out/; done").ok();
     dir.sh("mrjoin run hdfs://$H/in --right b -o hdfs://$H/out --min-matched 50%").fails(9, "--min-matched");
     dir.sh("mrjoin run hdfs://$H/in --right b -o hdfs://$H --overwrite").fails(8, "would replace the input");
+    dir.sh("mrjoin run hdfs://127.0.0.1:9000$H/in/b b.txt -o hdfs://$H/in/b")
+        .fails(8, "would replace the input");
     dir.sh("HADOOP_USER_NAME=guest mrjoin run a.txt b.txt -o hdfs://$H/x")
         .fails(8, "Permission denied: user=guest");
     dir.sh("mrjoin run hdfs://$H/none b.txt").fails(3, "none: no such file");

@@ -17,7 +17,7 @@ fn founding_jobs_by_script(dir: &Dir, times: usize) {
         let script = |call: &str| dir.sh(&format!("unset HADOOP_USER_NAME; $PROJECT/scripts/{call}")).ok();
         script("submit-reduce-join.sh $H/in $H/r").says("-reducer reduce-join-reducer").says("text shuffle");
         script("submit-map-join.sh $H/orders.txt $H/pdts.txt $H/m")
-            .says("pdts.txt#mrjoin-table -mapper 'map-join-mapper");
+            .says("pdts.txt#mrjoin-table-000000' -mapper 'map-join-mapper");
     }
     dir.sh("hadoop fs -cat $H/r/part-*").gives(FOUNDING_REDUCE);
     dir.sh("hadoop fs -cat $H/m/part-*").prints(FOUNDING_MAP);
@@ -60,7 +60,7 @@ fn a_failed_refused_or_interrupted_job_leaves_all_as_it_was() {
 
     dir.sh(submit).fails(4, "/l: line 654321: 3 columns where the table has 2").says("running job_");
     is_as_it_was();
-    dir.sh(&format!("{submit} -D yarn.log-aggregation-enable=false"))
+    dir.sh("mrjoin submit $H/l $H/r -o $H/out -D yarn.log-aggregation-enable=false")
         .fails(4, "exit code 4, and its log cannot be had: a row or file is malformed");
     dir.sh(&format!("{submit} --on 3")).fails(2, "no column 3");
     dir.sh(&format!("{submit} --queue none")).fails(11, "unknown queue");
@@ -299,6 +299,7 @@ fn slow_an_encryption_zone_goes_through_hadoop() {
         .sh("mrjoin submit /zone/a.txt /zone/b.txt -o /zone/out; hadoop fs -cat /zone/out/part-*")
         .prints(FOUNDING_REDUCE)
         .says("encryption zone");
+    cluster.sh("mrjoin run a.txt b.txt -o $FS/zone --overwrite").fails(8, "top of an encryption zone");
     cluster
         .sh("mrjoin run $FS/zone/a.txt b.txt -o $FS/zone/file; hadoop fs -cat /zone/file")
         .prints(FOUNDING_REDUCE);

@@ -22,8 +22,12 @@ impl ClientLog {
     pub fn read(&mut self, line: &str) {
         let after = |marker: &str| line.split_once(marker).map(|(_, rest)| rest);
         let number = |text: &str| text.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u64>().ok();
-        if let Some(job) = after("tokens for job: ").or(after("Running job: ")) {
-            self.job = Some(job.trim().into());
+        // Hadoop 3 first names the job in the path of its files, before it uploads them.
+        if let Some(job) = after("for job: job_")
+            .or(after("Running job: job_"))
+            .or(after("Coding for path: ").and(after(".staging/job_")))
+        {
+            self.job = Some(format!("job_{}", job.trim()));
         } else if let (Some(map), Some(reduce)) =
             (after(" map ").and_then(number), after("% reduce ").and_then(number))
         {
@@ -39,14 +43,7 @@ impl ClientLog {
         } else {
             self.in_our_group = line.strip_prefix('\t') == Some(report::GROUP);
             self.read_task_line(line);
-            let complaint = after("Error Launching job : ")
-                .or(after("state FAILED due to: "))
-                .or(after("state KILLED due to: "));
-            let complaint = complaint
-                .or(after("Exception in thread \"main\" "))
-                .or(line.strip_prefix("Error: "))
-                .or(after("Container [").map(|_| line));
-            self.complaint = self.complaint.take().or(complaint.map(String::from));
+            self.complaint = self.complaint.take().or_else(|| complaint(line).map(String::from));
         }
     }
 
@@ -98,6 +95,19 @@ impl ClientLog {
 
 const UNFIT_EXECUTABLE: &str = "the executables are too new for the nodes, or for another architecture; \
                                 build them for the nodes with scripts/package.sh, and see --task-dir";
+
+/// Hadoop's own reason for a failure.
+fn complaint(line: &str) -> Option<&str> {
+    const LEADS: [&str; 5] = [
+        "ERROR streaming.StreamJob: ",
+        "FAILED due to: ",
+        "KILLED due to: ",
+        "in thread \"main\" ",
+        "Error: ",
+    ];
+    let after_lead = LEADS.iter().find_map(|lead| line.split_once(lead)).map(|(_, reason)| reason);
+    after_lead.or(line.contains("memory limit").then_some(line))
+}
 
 fn task_error(line: &str) -> Option<Error> {
     // The dynamic loader's words, and those of the shell to which Java hands a file that the kernel will not run.

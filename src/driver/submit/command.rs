@@ -130,7 +130,14 @@ pub fn check_carried(text: &str) -> Result<()> {
     }
 }
 
-/// Refuses a path that Hadoop cannot list, or name to a task.
+/// Refuses a file that Hadoop would pass over, or could not name to a task.
+pub fn check_input(file: &Location) -> Result<()> {
+    if file.name().starts_with(['_', '.']) {
+        bail!(Usage, "Hadoop cannot carry {file}: it skips names that start with _ or a dot; rename it");
+    }
+    check_path(file)
+}
+
 pub fn check_path(location: &Location) -> Result<()> {
     if location.path.contains(|c: char| c == ':' || c.is_control()) {
         bail!(

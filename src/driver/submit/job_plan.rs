@@ -128,7 +128,11 @@ impl Planner<'_> {
             files.iter().map(splits).sum()
         };
 
-        let memory = self.spec.memory.unwrap_or_else(|| self.held_memory(held));
+        let memory = self
+            .spec
+            .memory
+            .unwrap_or_else(|| self.held_memory(held))
+            .min(self.room("map", MAP_ONLY_HEAP_MB));
         let mut plan = JobPlan {
             how: self.spec.how,
             strategy,
@@ -200,39 +204,40 @@ impl Planner<'_> {
 
     fn io(&self, read: &[Side], files: &[(u64, Option<Codec>)], text_bytes: u64) -> Result<(Io, Io, String)> {
         let cannot_read = read.iter().find_map(|&side| self.surveys[side].not_native.clone());
-        let is_for_java = |name: &&String| {
-            ["mapreduce.output.", "mapred.output.", "textinputformat."]
-                .iter()
-                .any(|prefix| name.starts_with(prefix))
-        };
-        let for_java = self.flags.properties.iter().map(|(name, _)| name).find(is_for_java);
-        // Hadoop needs its native library for zstd, and before 3.3.1 for Snappy.
+        match (self.flags.io, self.not_native.as_ref().or(cannot_read.as_ref())) {
+            (IoFlag::Hadoop, _) => return Ok((Io::Hadoop, Io::Hadoop, "as asked".into())),
+            (IoFlag::Direct, None) => return Ok((Io::Direct, Io::Direct, "as asked".into())),
+            (IoFlag::Direct, Some(reason)) => bail!(Usage, "--io direct cannot work: {reason}"),
+            (IoFlag::Auto, _) => {}
+        }
+        if let Some(reason) = self.not_native.clone().or_else(|| self.against_direct_io(files, text_bytes)) {
+            return Ok((Io::Hadoop, Io::Hadoop, reason));
+        }
+        Ok(match cannot_read.or_else(|| self.against_direct_reads(files, text_bytes)) {
+            Some(reason) => (Io::Hadoop, Io::Direct, reason),
+            None => (Io::Direct, Io::Direct, "all is on HDFS".into()),
+        })
+    }
+
+    fn against_direct_io(&self, files: &[(u64, Option<Codec>)], text_bytes: u64) -> Option<String> {
+        let is_for_java =
+            |name: &&String| name.starts_with("mapreduce.output.") || name.starts_with("mapred.output.");
+        if let Some(name) = self.flags.properties.iter().map(|(name, _)| name).find(is_for_java) {
+            return Some(format!("-D {name} is for Hadoop's own I/O"));
+        }
+        // Hadoop starts a task for each file, and needs its native library for zstd and, before 3.3.1, Snappy.
         let mut codecs = files.iter().map(|&(_, codec)| codec).chain([self.flags.compress]);
         let is_easy =
             files.len() <= 8 && !codecs.any(|codec| matches!(codec, Some(Codec::Zstd | Codec::Snappy)));
-        let hadoop = |reason: String| Ok((Io::Hadoop, Io::Hadoop, reason));
-        let writes_only = |reason: String| Ok((Io::Hadoop, Io::Direct, reason));
-        match (self.flags.io, self.not_native.clone(), cannot_read) {
-            (IoFlag::Hadoop, ..) => hadoop("as asked".into()),
-            (IoFlag::Direct, Some(reason), _) | (IoFlag::Direct, _, Some(reason)) => {
-                bail!(Usage, "--io direct cannot work: {reason}")
-            }
-            (IoFlag::Direct, ..) => Ok((Io::Direct, Io::Direct, "as asked".into())),
-            (IoFlag::Auto, Some(reason), _) => hadoop(reason),
-            _ if for_java.is_some() => {
-                hadoop(format!("-D {} is for Hadoop's own I/O", for_java.map_or("", |name| name)))
-            }
-            _ if text_bytes < SMALL_INPUT && is_easy => hadoop("the input is small".into()),
-            (IoFlag::Auto, _, Some(reason)) => writes_only(reason),
-            _ if files.iter().any(|&(size, codec)| codec == Some(Codec::Bzip2) && size > SMALL_INPUT) => {
-                writes_only("only Hadoop can split bzip2".into())
-            }
-            _ if text_bytes > FEW_TASKS * DIRECT_SPLIT && self.flags.network < 10 => writes_only(
-                "so many remote reads would fill a 1 Gbit/s network; if yours is faster, give --network"
-                    .into(),
-            ),
-            _ => Ok((Io::Direct, Io::Direct, "all is on HDFS".into())),
+        (text_bytes < SMALL_INPUT && is_easy).then(|| "the input is small".into())
+    }
+
+    fn against_direct_reads(&self, files: &[(u64, Option<Codec>)], text_bytes: u64) -> Option<String> {
+        if files.iter().any(|&(size, codec)| codec == Some(Codec::Bzip2) && size > SMALL_INPUT) {
+            return Some("only Hadoop can split bzip2".into());
         }
+        let would_fill_links = text_bytes > FEW_TASKS * DIRECT_SPLIT && self.flags.network < 10;
+        would_fill_links.then(|| "so many remote reads would fill a 1 Gbit/s network; see --network".into())
     }
 
     fn size_shuffle(&self, plan: &mut JobPlan, tasks: u64) {
@@ -249,28 +254,30 @@ impl Planner<'_> {
         if !plan.sorted {
             plan.routing.hot_keys = hot_keys(self.spec, self.surveys, plan.reducers as usize);
         }
-        plan.memory = self.spec.memory.unwrap_or(REDUCER_MEMORY);
+        let heap_mb =
+            if shuffled < SMALL_INPUT { 256 } else { 512 }.min(self.largest_container_mb("reduce") / 2);
+        plan.memory = self.spec.memory.unwrap_or(REDUCER_MEMORY).min(self.room("reduce", heap_mb));
         // Blocks shrink to about two thirds. If a mapper's all fit the buffer, it writes them to disk once, not twice.
         let sent_mb = shuffled / tasks / MIB * 2 / 3;
         plan.sort_buffer_mb = self
             .user_number("mapreduce.task.io.sort.mb")
             .unwrap_or((sent_mb + 32).min(1536).min(self.largest_container_mb("map") / 3));
         plan.mapper = self.container("map", plan.sort_buffer_mb + MAP_ONLY_HEAP_MB, 128 * MIB);
-        plan.reducer =
-            Some(self.container("reduce", if shuffled < SMALL_INPUT { 256 } else { 512 }, plan.memory));
+        plan.reducer = Some(self.container("reduce", heap_mb, plan.memory));
     }
 
     /// Room for an estimate that is somewhat too low.
     fn held_memory(&self, held: Side) -> u64 {
-        (self.surveys[held].held_bytes() / 2 * 3 + 64 * MIB).min(self.container_room())
+        self.surveys[held].held_bytes() / 2 * 3 + 64 * MIB
     }
 
     fn task_limit(&self) -> u64 {
-        self.spec.memory.unwrap_or(LARGEST_HELD.min(self.container_room()))
+        self.spec.memory.unwrap_or(LARGEST_HELD).min(self.room("map", MAP_ONLY_HEAP_MB))
     }
 
-    fn container_room(&self) -> u64 {
-        self.largest_container_mb("map").saturating_sub(MAP_ONLY_HEAP_MB + OVERHEAD_MB).max(16) * MIB
+    /// What the largest container leaves for held rows.
+    fn room(&self, stage: &str, heap_mb: u64) -> u64 {
+        self.largest_container_mb(stage).saturating_sub(heap_mb + OVERHEAD_MB).max(16) * MIB
     }
 
     fn largest_container_mb(&self, stage: &str) -> u64 {

@@ -14,7 +14,7 @@ use crate::error::{Context, Kind, Result};
 use crate::interrupt::Cleanup;
 use crate::machine::kill_group;
 use crate::parallel::lock;
-use crate::storage::{Config, Installation, Location};
+use crate::storage::{Config, Installation, Location, Mounts};
 
 /// YARN gathers the logs some seconds after a job ends.
 const LOG_PATIENCE: Duration = Duration::from_secs(25);
@@ -25,7 +25,7 @@ pub struct Launcher {
     pub installation: Installation,
     pub config: Config,
     /// The folder in which Hadoop stages each user's jobs.
-    pub staging: Option<Location>,
+    staging: Option<Location>,
 }
 
 /// What is left to stop. Both are `None` once the job has ended by itself.
@@ -36,6 +36,12 @@ struct Running {
 }
 
 impl Launcher {
+    pub fn new(config: Config, mounts: &mut Mounts) -> Result<Launcher> {
+        let staging = config.get("yarn.app.mapreduce.am.staging-dir");
+        let staging = mounts.locate_on_cluster(staging.as_deref().unwrap_or("/tmp/hadoop-yarn/staging")).ok();
+        Ok(Launcher { installation: Installation::find()?, config, staging })
+    }
+
     /// `work` is an empty folder of our own, since local mode makes its links where it runs.
     pub fn run(&self, arguments: &[String], work: &Path, plan: &JobPlan) -> Result<ClientLog> {
         let mut command = self.installation.command("hadoop");
@@ -81,7 +87,8 @@ impl Launcher {
     }
 
     fn stop(&self, running: &Mutex<Running>) {
-        if let Some(client) = lock(running).client {
+        let client = lock(running).client;
+        if let Some(client) = client {
             kill_group(client);
             // The client names the job before it submits it, and that line may still be in the pipe.
             std::thread::sleep(Duration::from_millis(200));
@@ -107,7 +114,7 @@ impl Launcher {
     }
 
     fn read_task_logs(&self, log: &mut ClientLog) {
-        let is_gathered = self.config.get("yarn.log-aggregation-enable").as_deref() == Some("true");
+        let is_gathered = self.config.gathers_logs();
         let Some(job) =
             log.job.clone().filter(|_| is_gathered && log.progress.is_some() && !self.config.is_local_mode())
         else {

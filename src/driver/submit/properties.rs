@@ -81,7 +81,14 @@ impl Properties {
             let name = format!("mapreduce.{stage}.java.opts");
             let site = config.get(&name).or_else(|| config.get("mapred.child.java.opts"));
             let admin = config.get(&format!("mapreduce.admin.{stage}.child.java.opts"));
-            self.set(&name, format!("{} -Xmx{heap_mb}m", quick_jvm(site, admin)));
+            self.set(
+                &name,
+                format!(
+                    "{} -Xmn{}m -Xmx{heap_mb}m",
+                    quick_jvm(site, admin, &HEAP_OPTIONS),
+                    heap_mb.min(256) / 4
+                ),
+            );
             self.set(&format!("mapreduce.{stage}.memory.mb"), memory_mb);
             self.set(&format!("mapreduce.{stage}.env.LC_ALL"), "C.UTF-8");
         }
@@ -94,22 +101,28 @@ impl Properties {
         if plan.mappers + plan.reducers <= 100 {
             let name = "yarn.app.mapreduce.am.command-opts";
             let site = config.get(name).or(Some("-Xmx1024m".into()));
-            self.set(name, quick_jvm(site, config.get("yarn.app.mapreduce.am.admin-command-opts")));
+            self.set(name, quick_jvm(site, config.get("yarn.app.mapreduce.am.admin-command-opts"), &[]));
             self.set("yarn.app.mapreduce.am.env.LC_ALL", "C.UTF-8");
             self.set("yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms", 200);
         }
-        self.set("mapreduce.job.ubertask.enable", plan.is_small());
+        // Tasks in the master have one attempt, and Hadoop shows the exit code only of one that it will retry.
+        self.set("mapreduce.job.ubertask.enable", plan.is_small() && config.gathers_logs());
     }
 }
 
-/// The site's options, and those of a JVM that starts quickly and passes any file name on intact.
-fn quick_jvm(site: Option<String>, admin: Option<String>) -> String {
+/// The plan sizes a task's heap, with a small young generation so that the sort buffer fits the old one.
+const HEAP_OPTIONS: [&str; 5] = ["-Xms", "-Xmx", "-Xmn", "-XX:NewSize", "-XX:MaxNewSize"];
+
+/// The site's options but for `dropped` ones, and those of a JVM that starts quickly and passes any file name on intact.
+fn quick_jvm(site: Option<String>, admin: Option<String>, dropped: &[&str]) -> String {
     let mut options: Vec<_> = site.iter().flat_map(|options| options.split(' ')).collect();
+    options.retain(|option| !dropped.iter().any(|prefix| option.starts_with(prefix)));
     // A JVM that is given two collectors does not start.
     let is_collector = |option: &str| option.starts_with("-XX:+Use") && option.ends_with("GC");
     if !site.iter().chain(&admin).flat_map(|options| options.split_whitespace()).any(is_collector) {
         options.push("-XX:+UseSerialGC");
     }
-    options.extend(["-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8"]);
+    // Otherwise the JVM reserves a gigabyte for classes, which YARN's check of virtual memory counts.
+    options.extend(["-XX:CompressedClassSpaceSize=64m", "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8"]);
     options.join(" ")
 }

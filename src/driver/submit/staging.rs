@@ -5,13 +5,12 @@ use std::path::Path;
 
 use super::direct::{Slice, deal};
 use super::job_plan::{Io, JobPlan, Strategy};
-use super::shell_line;
 use crate::driver::tables::Tables;
 use crate::error::{Context, Kind, Result};
 use crate::input::DEFAULT_PARTITION;
 use crate::side::Side;
 use crate::spec::names::Uri;
-use crate::storage::{DataFile, Location, Status, hadoop_glob, local};
+use crate::storage::{DataFile, Location, Status, local};
 use crate::task::{Root, to_word};
 
 pub enum Step {
@@ -48,84 +47,101 @@ pub fn is_plain(uri: &str) -> bool {
     path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-=+@".contains(c))
 }
 
+pub fn needs_upload(file: &Location, is_local_mode: bool) -> bool {
+    file.is_local() && !is_local_mode
+}
+
 impl Staging {
-    /// `scratch` is on the output's file system. `uploads` is set if tasks cannot see local files.
-    pub fn new(plan: &JobPlan, tables: &Tables, scratch: &Location, uploads: bool) -> Staging {
+    /// `scratch` is on the output's file system.
+    pub fn new(plan: &JobPlan, tables: &Tables, scratch: &Location, is_local_mode: bool) -> Staging {
         let mut staging = Staging::default();
         let mut slices = Vec::new();
         for side in plan.sides_read(tables.is_self_join) {
             let sides = if tables.is_self_join { Side::BOTH.to_vec() } else { vec![side] };
             let mixed = mixed_folders(tables, side);
             for (index, file) in tables.sides[side].files.iter().enumerate() {
-                let mut root = if mixed.contains(&file.root().uri()) {
-                    (file.location.clone(), file.nesting)
+                let file = if needs_upload(&file.location, is_local_mode) {
+                    staging.upload(file, index, &scratch.join(&side.to_string()))
                 } else {
-                    (file.root(), 0)
+                    file.clone()
                 };
-                let DataFile { mut location, mut status, mut nesting } = file.clone();
-                if uploads && file.location.is_local() {
-                    root = (scratch.join(&side.to_string()), 0);
-                    (location, status) =
-                        (root.0.join(&plain_path(index, file)), Status { modified: 0, ..status });
-                    nesting = 1 + file.partitions().len();
-                    staging.aliases.push((location.uri(), file.location.to_string()));
-                    staging.steps.push(Step::Upload { from: file.location.clone(), to: location.clone() });
-                }
+                let DataFile { location, status, nesting } = &file;
                 slices.push(Slice {
                     uri: location.uri(),
-                    status,
-                    nesting,
+                    status: *status,
+                    nesting: *nesting,
                     sides: sides.clone(),
                     range: 0..status.size,
                 });
-                staging.roots.push(Root { uri: root.0.uri(), sides: sides.clone(), nesting: root.1 });
+                let (uri, nesting) = if mixed.contains(&file.root().uri()) {
+                    (location.uri(), *nesting)
+                } else {
+                    (file.root().uri(), 0)
+                };
+                staging.roots.push(Root { uri, sides: sides.clone(), nesting });
             }
         }
-        let mut seen = HashSet::new();
-        staging.roots.retain(|root| seen.insert(root.uri.clone()));
         if plan.reads == Io::Direct {
-            let list = scratch.join("tasks");
-            staging.inputs.push(list.uri());
-            staging.steps.push(Step::WriteLines {
-                lines: deal(slices, plan.split_bytes).iter().map(to_word).collect(),
-                to: list,
-            });
-            staging.roots.clear();
+            staging.list_tasks(deal(slices, plan.split_bytes), scratch.join("tasks"));
         } else {
+            let mut seen = HashSet::new();
+            staging.roots.retain(|root| seen.insert(root.uri.clone()));
             staging.inputs = staging.roots.iter().map(|root| root.uri.clone()).collect();
         }
         if plan.strategy == Strategy::Map {
-            staging.ship(tables, plan.held);
+            staging
+                .ship(&tables.sides[plan.held].files, Some(scratch.fs.prefix()).filter(|_| !is_local_mode));
         }
         staging
     }
 
-    /// Ships a table from where it is if `-files` can take it so, and otherwise as a folder of copies.
-    fn ship(&mut self, tables: &Tables, side: Side) {
+    /// The file as it will be once it is in `folder`.
+    fn upload(&mut self, file: &DataFile, index: usize, folder: &Location) -> DataFile {
+        let location = folder.join(&plain_path(index, file));
+        self.aliases.push((location.uri(), file.location.to_string()));
+        self.steps.push(Step::Upload { from: file.location.clone(), to: location.clone() });
+        DataFile {
+            location,
+            status: Status { modified: 0, ..file.status },
+            nesting: 1 + file.partitions().len(),
+        }
+    }
+
+    /// Makes the job's input a list with a line for each task.
+    fn list_tasks(&mut self, tasks: Vec<Vec<Slice>>, list: Location) {
+        self.roots.clear();
+        self.inputs = vec![list.uri()];
+        self.steps.push(Step::WriteLines { lines: tasks.iter().map(to_word).collect(), to: list });
+    }
+
+    /// Ships files from where they are if `-files` can take them so, and otherwise as a folder of copies.
+    /// Never a folder in place: nodes cache it by its own time, which stays when a file in it changes.
+    /// `cluster` is the job's file system. Local mode has none, and cannot link to a file that is on HDFS.
+    fn ship(&mut self, files: &[DataFile], cluster: Option<&str>) {
         const LINK: &str = "mrjoin-table";
-        let files = &tables.sides[side].files;
-        let Some(first) = files.first() else { return };
-        let root = first.root();
-        // Hadoop copies local files to one folder by their last name, where one might replace an executable.
-        let is_safe = is_plain(&root.uri())
-            && !root.name().contains("join")
-            && !mixed_folders(tables, side).contains(&root.uri());
-        if is_safe
-            && files
-                .iter()
-                .all(|file| file.root().path == root.path && file.location.fs.prefix() == root.fs.prefix())
-        {
-            let suffix = first.codec().filter(|_| first.nesting == 0).map_or("", |codec| codec.suffix());
-            self.shipped.push((root.uri(), format!("{LINK}{suffix}")));
-            self.aliases.push((format!("{LINK}{suffix}"), root.to_string()));
-            return;
-        }
+        const MOST_IN_PLACE: usize = 200;
+        // Hadoop copies local files to one folder by their last name, where one could replace another, or ours.
+        let is_safe_copy = |file: &DataFile| files.len() == 1 && !file.location.name().contains("join");
+        let can_stay = |file: &DataFile| {
+            is_plain(&file.location.uri())
+                && file.partitions().is_empty()
+                && if file.location.is_local() {
+                    is_safe_copy(file)
+                } else {
+                    Some(file.location.fs.prefix()) == cluster
+                }
+        };
+        let in_place = files.len() <= MOST_IN_PLACE && files.iter().all(can_stay);
         for (index, file) in files.iter().enumerate() {
-            let to = format!("{LINK}/{}", plain_path(index, file));
-            self.aliases.push((to.clone(), file.location.to_string()));
-            self.steps.push(Step::Fetch { from: file.location.clone(), to });
+            let name = format!("{LINK}{}{}", if in_place { '-' } else { '/' }, plain_path(index, file));
+            self.aliases.push((name.clone(), file.location.to_string()));
+            if in_place {
+                self.shipped.push((file.location.uri(), name));
+            } else {
+                self.steps.push(Step::Fetch { from: file.location.clone(), to: name });
+            }
         }
-        self.shipped.push((LINK.into(), LINK.into()));
+        self.shipped.extend((!in_place).then(|| (LINK.into(), LINK.into())));
     }
 }
 
@@ -174,31 +190,6 @@ impl Step {
                 }
             }
             Step::WriteLines { lines, to } => to.write(format!("{}\n", lines.join("\n")).as_bytes()),
-        }
-    }
-
-    pub fn as_shell(&self, hadoop: &str) -> String {
-        let make_folder = |to: &Location| shell_line([hadoop, "fs", "-mkdir", "-p", &to.parent().uri()]);
-        let put = |to: &Location| shell_line([hadoop, "fs", "-put", "-f", "-", &to.uri()]);
-        match self {
-            Step::Upload { from, to } => {
-                format!("{} && {} <{}", make_folder(to), put(to), shell_line([&from.identity()]))
-            }
-            Step::WriteLines { lines, to } => {
-                format!("{} && printf '%s\\n' {} | {}", make_folder(to), lines.join(" "), put(to))
-            }
-            Step::Fetch { from, to } => {
-                let read = if from.is_local() {
-                    shell_line(["cat", &from.identity()])
-                } else {
-                    shell_line([hadoop, "fs", "-cat", &hadoop_glob(&from.uri())])
-                };
-                format!(
-                    "{} && {read} >{}",
-                    shell_line(["mkdir", "-p", &local(to).parent().path]),
-                    shell_line([to])
-                )
-            }
         }
     }
 }

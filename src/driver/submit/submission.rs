@@ -4,12 +4,12 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use super::client_log::ClientLog;
-use super::command::{Job, check_carried, check_path};
+use super::command::{Job, check_carried, check_input, check_path};
 use super::flags::{IoFlag, JobFlags, StrategyFlag, SubmitFlags};
 use super::job_plan::{Io, JobPlan, Planner, Strategy};
 use super::launch::Launcher;
-use super::shell_line;
-use super::staging::{Staging, Step};
+use super::shell;
+use super::staging::{Staging, needs_upload};
 use super::survey::Survey;
 use crate::account::Account;
 use crate::driver::inspect::{Shapes, inspect};
@@ -19,42 +19,42 @@ use crate::driver::tables::Tables;
 use crate::error::{Context, Error, Kind, Result, bail};
 use crate::interrupt::Cleanup;
 use crate::join::Outlet;
-use crate::rows::{Delimiter, LineBreaks};
+use crate::rows::LineBreaks;
 use crate::side::{Side, Sides};
 use crate::spec::names::is_explicitly_relative;
 use crate::spec::{Columns, Spec};
-use crate::storage::{Config, Installation, Location, Mounts, StagedFolder, hadoop_glob};
+use crate::storage::{Config, DataFile, Location, Mounts, StagedFolder};
 use crate::task::report;
 
 impl SubmitFlags {
     pub fn run(&self) -> Result<()> {
-        let mut spec = self.common.join.clone().into_spec()?;
-        spec.output_delimiter =
-            spec.output_delimiter.or(Delimiter::of_file(self.output.trim_end_matches('/')));
-        let config = self.config()?;
-        let mut mounts = Mounts::new(config.clone(), None);
-        let tables = Tables::find(&self.common.inputs, &mut spec, |path| locate(&mut mounts, path));
-        self.common.report.conclude(tables, |tables, outcome| {
+        self.common.carry_out(Some(&self.output), |mut spec, outcome| {
+            let config = self.config()?;
+            let mut mounts = Mounts::new(config.clone(), None);
+            let tables = Tables::find(&self.common.inputs, &mut spec, |path| locate(&mut mounts, path))?;
             if Side::BOTH.iter().any(|&side| tables.sides[side].size().is_none()) {
-                bail!(Usage, "a job cannot read standard input or a pipe; save it to a file, or use mrjoin run");
+                bail!(
+                    Usage,
+                    "a job cannot read standard input or a pipe; save it to a file, or use mrjoin run"
+                );
             }
-            let shapes = inspect(&mut spec, tables, LineBreaks::Forbidden)?;
+            let shapes = inspect(&mut spec, &tables, LineBreaks::Forbidden)?;
             supply_columns(&mut spec, &shapes);
             let target = locate(&mut mounts, &self.output)?;
             if target.is_local() && !config.is_local_mode() {
-                bail!(Usage, "{target}: tasks on a cluster cannot write to this machine; name a folder on HDFS, or use --local");
+                bail!(
+                    Usage,
+                    "{target}: tasks cannot write to this machine; name a folder on HDFS, or use --local"
+                );
             }
             let mut output = StagedFolder::plan(&target, self.common.overwrite, tables.files())?;
-            let staging = config.get("yarn.app.mapreduce.am.staging-dir").unwrap_or_else(|| "/tmp/hadoop-yarn/staging".into());
-            let launcher = Launcher { installation: Installation::find()?, config, staging: mounts.locate_on_cluster(&staging).ok() };
-            let jar = self.job.streaming_jar.as_ref().map_or_else(|| launcher.installation.streaming_jar(), |jar| jar.canonicalize().context(Kind::Job, jar.display()))?;
-            let surveys = Sides::try_new(|side| Survey::take(&tables.sides[side], &spec, side, shapes[side].as_ref()))?;
-            let submission = Submission { flags: self, spec: &spec, tables, surveys, launcher, jar };
+            let launcher = Launcher::new(config, &mut mounts)?;
+            let submission = Submission::new(self, &spec, &tables, &shapes, launcher)?;
             if self.job.dry_run {
                 return submission.print_commands(&target, &output.scratch, outcome);
             }
             let account = submission.carry_out(&mut output, outcome)?;
-            outcome.judge(account, &spec, tables, &shapes)?;
+            outcome.judge(account, &spec, &tables, &shapes)?;
             output.commit().inspect(|()| log::info!("the output is in {target}"))
         })
     }
@@ -94,29 +94,33 @@ struct Submission<'a> {
     jar: PathBuf,
 }
 
-impl Submission<'_> {
+impl<'a> Submission<'a> {
+    fn new(
+        flags: &'a SubmitFlags,
+        spec: &'a Spec,
+        tables: &'a Tables,
+        shapes: &Shapes,
+        launcher: Launcher,
+    ) -> Result<Self> {
+        let jar = match &flags.job.streaming_jar {
+            Some(jar) => jar.canonicalize().context(Kind::Job, jar.display())?,
+            None => launcher.installation.streaming_jar()?,
+        };
+        let surveys =
+            Sides::try_new(|side| Survey::take(&tables.sides[side], spec, side, shapes[side].as_ref()))?;
+        Ok(Submission { flags, spec, tables, surveys, launcher, jar })
+    }
+
     /// Runs the job, and runs it again the safer way where `auto` guessed wrong.
     fn carry_out(&self, output: &mut StagedFolder, outcome: &mut Outcome) -> Result<Account> {
-        let marker = output.begin()?;
-        let is_encrypted = !marker.is_local() && !marker.fs.is_native(&marker.path);
+        let is_encrypted = output.begin()?;
         let mut flags = self.flags.job.clone();
         loop {
             let plan = self.plan(&flags, &output.scratch, is_encrypted, outcome)?;
-            if plan
-                .sides_read(self.tables.is_self_join)
-                .iter()
-                .all(|&side| self.tables.sides[side].files.is_empty())
-            {
+            if self.files_read(&plan).next().is_none() {
                 log::info!("mappers would have no input, so joining here");
                 let part = run::create_part(&output.content(), "part-00000", flags.compress)?;
-                return run::join(
-                    self.spec,
-                    self.tables,
-                    None,
-                    Outlet::new(output.content(), part),
-                    outcome,
-                    false,
-                );
+                return run::join(self.spec, self.tables, None, Outlet::new(output.content(), part), outcome);
             }
             match self.attempt(&plan, &flags, output) {
                 Err(Error { kind: Kind::Memory, message })
@@ -133,7 +137,7 @@ impl Submission<'_> {
                 }
                 result => return result,
             }
-            output.clear()?;
+            output.start_over()?;
         }
     }
 
@@ -146,7 +150,7 @@ impl Submission<'_> {
     ) -> Result<JobPlan> {
         let config = &self.launcher.config;
         let is_elsewhere =
-            |file: &Location| file.fs.prefix() != scratch.fs.prefix() && !(file.is_local() && self.uploads());
+            |file: &Location| file.fs.prefix() != scratch.fs.prefix() && !self.is_uploaded(file);
         let not_native = match self.tables.files().find(|file| is_elsewhere(&file.location)) {
             _ if scratch.is_local() => Some("the output is not on HDFS".into()),
             _ if is_encrypted => Some("the output is in an encryption zone".into()),
@@ -169,8 +173,12 @@ impl Submission<'_> {
         Ok(plan)
     }
 
-    fn uploads(&self) -> bool {
-        !self.launcher.config.is_local_mode()
+    fn is_uploaded(&self, file: &Location) -> bool {
+        needs_upload(file, self.launcher.config.is_local_mode())
+    }
+
+    fn files_read(&self, plan: &JobPlan) -> impl Iterator<Item = &DataFile> {
+        plan.sides_read(self.tables.is_self_join).into_iter().flat_map(|side| &self.tables.sides[side].files)
     }
 
     fn prepare(
@@ -182,12 +190,11 @@ impl Submission<'_> {
     ) -> Result<(Staging, Vec<String>)> {
         check_path(output)?;
         flags.name.iter().chain(&flags.queue).try_for_each(|text| check_carried(text))?;
-        for side in plan.sides_read(self.tables.is_self_join).into_iter().filter(|_| plan.reads == Io::Hadoop)
-        {
-            let files = self.tables.sides[side].files.iter().map(|file| &file.location);
-            files.filter(|file| !(file.is_local() && self.uploads())).try_for_each(check_path)?;
-        }
-        let mut staging = Staging::new(plan, self.tables, scratch, self.uploads());
+        let listed = self
+            .files_read(plan)
+            .filter(|file| plan.reads == Io::Hadoop && !self.is_uploaded(&file.location));
+        listed.map(|file| &file.location).try_for_each(check_input)?;
+        let mut staging = Staging::new(plan, self.tables, scratch, self.launcher.config.is_local_mode());
         let arguments = Job { spec: self.spec, plan, flags, config: &self.launcher.config }.arguments(
             &self.jar,
             &mut staging,
@@ -208,7 +215,7 @@ impl Submission<'_> {
         log::log!(
             if flags.echo { log::Level::Info } else { log::Level::Debug },
             "hadoop {}",
-            shell_line(&arguments)
+            shell::line(&arguments)
         );
         let log = self.launcher.run(&arguments, &path, plan).map_err(|mut error| {
             for (alias, name) in &staging.aliases {
@@ -226,37 +233,18 @@ impl Submission<'_> {
     /// The commands write straight to the target, which Hadoop refuses if it exists.
     fn print_commands(&self, target: &Location, scratch: &Location, outcome: &mut Outcome) -> Result<()> {
         let plan = self.plan(&self.flags.job, scratch, false, outcome)?;
+        if self.files_read(&plan).next().is_none() {
+            bail!(Input, "mappers would have no input, so there is no job to show");
+        }
         let (staging, arguments) = self.prepare(&plan, &self.flags.job, scratch, target)?;
         if target.status()?.is_some() {
             log::warn!(
                 "{target} exists; mrjoin would replace it, but the command below needs it removed first"
             );
         }
-        let hadoop = self.launcher.installation.name_in_a_shell();
-        let mut commands: Vec<_> = staging.steps.iter().map(|step| step.as_shell(&hadoop)).collect();
-        commands.push(format!("{} {}", shell_line([&hadoop]), shell_line(&arguments)));
-        if staging.steps.iter().any(|step| !matches!(step, Step::Fetch { .. })) {
-            commands.push(shell_line([
-                &hadoop,
-                "fs",
-                "-rm",
-                "-r",
-                "-skipTrash",
-                &hadoop_glob(&scratch.uri()),
-            ]));
-        }
-        let mut setting = Vec::new();
-        if staging.steps.iter().any(|step| matches!(step, Step::Fetch { .. })) {
-            setting.push(r#"cd "$(mktemp -d)""#.to_owned());
-        }
-        setting.extend(
-            Installation::locale()
-                .filter(|_| !commands.concat().is_ascii())
-                .map(|locale| format!("export LC_ALL={locale}")),
-        );
-        let script = [&setting[..], &commands].concat().join(" &&\n");
-        writeln!(std::io::stdout(), "{}", if setting.is_empty() { script } else { format!("({script})") })
-            .context(Kind::Output, "standard output")
+        let script =
+            shell::script(&self.launcher.installation.name_in_a_shell(), &staging.steps, &arguments, scratch);
+        writeln!(std::io::stdout(), "{script}").context(Kind::Output, "standard output")
     }
 }
 

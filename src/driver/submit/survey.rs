@@ -42,7 +42,7 @@ impl Survey {
             return Ok(survey);
         };
         let location = &table.files[first].location;
-        if !location.is_local() && !location.fs.is_native(&location.path) {
+        if location.is_encrypted() {
             survey.not_native = Some(format!("{location} is in an encryption zone"));
         }
         let sample = Sample::take(table, spec, side, shape, SAMPLE)?;

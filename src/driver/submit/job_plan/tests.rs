@@ -127,11 +127,12 @@ fn only_a_side_that_is_not_preserved_is_copied() {
 fn the_users_properties_win_and_the_sites_jvm_options_stay() {
     let mut site = Config::default();
     site.set("mapreduce.framework.name", "yarn");
-    site.set("mapreduce.map.java.opts", "-XX:+UseG1GC -Dsite=1 -Xmx4g");
+    site.set("mapreduce.map.java.opts", "-XX:+UseG1GC -Dsite=1 -Xms1g -Xmx4g");
     let job = properties(&plan(GB, 1000, ""), &parse("-D mapreduce.map.memory.mb=999").job, &site);
     assert_eq!(job["mapreduce.map.memory.mb"], "999");
     assert_eq!(
         job["mapreduce.map.java.opts"],
-        "-XX:+UseG1GC -Dsite=1 -Xmx4g -XX:TieredStopAtLevel=1 -Dfile.encoding=UTF-8 -Xmx192m"
+        "-XX:+UseG1GC -Dsite=1 -XX:CompressedClassSpaceSize=64m -XX:TieredStopAtLevel=1 \
+         -Dfile.encoding=UTF-8 -Xmn48m -Xmx192m"
     );
 }

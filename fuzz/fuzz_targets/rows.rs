@@ -1,0 +1,38 @@
+//! Rows do not depend on where chunks end, and survive being written and scanned again.
+#![no_main]
+
+use mrjoin::rows::{Chunk, Chunker, Delimiter, Format, LineBreaks, Scanner, Writing};
+
+/// Each row's line and values, or `None` after an error.
+fn scan(text: &[u8], format: Format, chunk_size: usize) -> Option<Vec<(u64, Vec<Vec<u8>>)>> {
+    let mut chunker = Chunker::new(Box::new(std::io::Cursor::new(text.to_vec())), chunk_size);
+    chunker.respect_quotes(format);
+    let (mut chunk, mut scanner, mut all) = (Chunk::default(), Scanner::default(), Vec::new());
+    while chunker.next_chunk(&mut chunk).ok()? {
+        let mut rows = scanner.scan(&chunk.bytes, format, LineBreaks::Quoted);
+        while let Some(row) = rows.next_row().ok()? {
+            let values: Vec<_> = row.values().map(<[u8]>::to_vec).collect();
+            for (column, value) in values.iter().enumerate() {
+                assert_eq!((row.value(column), row.span(column..column + 1)), (&value[..], &value[..]));
+            }
+            all.push((chunk.line + rows.lines_before(), values));
+        }
+    }
+    Some(all)
+}
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let [choice, chunk_size, text @ ..] = input else { return };
+    let delimiter = Delimiter::NAMED[usize::from(choice / 2) % Delimiter::NAMED.len()].1;
+    let format = Format { delimiter, quotes: choice % 2 == 1 };
+    let rows = scan(text, format, text.len() + 1);
+    assert_eq!(rows, scan(text, format, usize::from(*chunk_size) + 1));
+
+    let writing = Writing { format: Format::new(Delimiter::COMMA, None), line_breaks: LineBreaks::Quoted };
+    for (_, values) in rows.into_iter().flatten() {
+        let mut line = Vec::new();
+        writing.write_all(values.iter().map(Vec::as_slice), &mut line).unwrap();
+        line.push(b'\n');
+        assert_eq!(scan(&line, writing.format, 64), Some(vec![(1, values)]));
+    }
+});
