@@ -54,7 +54,7 @@ install_hadoop() {
   mvn -B -q -f "$scripts/cluster/pom.xml" "-Dhadoop=$version" "-DoutputDirectory=$home/share/hadoop/tools/lib" \
     -DincludeScope=runtime dependency:copy-dependencies >&2
   if [[ $version == 2.* && ! -d $home/jdk ]]; then micromamba create -q -y -p "$home/jdk" -c conda-forge openjdk=8 >&2; fi
-  cc -shared -fPIC -o "$home/loopback.so" "$scripts/cluster/loopback.c"
+  cc -shared -fPIC -o "$home/preload.so" "$scripts/cluster/preload.c"
   for command in hadoop hdfs yarn mapred; do install "$scripts/cluster/hadoop" "$home/bin/$command"; done
   cat >"$home/share/hadoop/log4j.properties" <<'END'
 log4j.rootLogger=INFO,console
@@ -83,7 +83,7 @@ write_environment() {
 daemon() {
   local name=$1
   shift
-  MRJOIN_CLUSTER=$dir LD_PRELOAD=$home/loopback.so HADOOP_OPTS="-Xmx1g -XX:+UseSerialGC" \
+  MRJOIN_CLUSTER=$dir LD_PRELOAD=$home/preload.so HADOOP_OPTS="-Xmx1g -XX:+UseSerialGC" \
     setsid "$@" >"$dir/logs/$name.log" 2>&1 </dev/null &
   echo $! >"$dir/$name.pid"
 }

@@ -64,7 +64,8 @@ pub fn stdin_is_a_device() -> bool {
     fs::metadata("/dev/stdin").is_ok_and(|stdin| stdin.file_type().is_char_device())
 }
 
-/// A standard stream without std's line buffering. If it is a pipe, it is widened, to switch tasks less often.
+/// A standard stream without std's line buffering. If it is a pipe, it is
+/// widened, to switch tasks less often.
 pub fn unbuffered(stream: impl AsFd) -> io::Result<File> {
     let file = File::from(stream.as_fd().try_clone_to_owned()?);
     #[cfg(target_os = "linux")]
@@ -75,7 +76,18 @@ pub fn unbuffered(stream: impl AsFd) -> io::Result<File> {
     Ok(file)
 }
 
-/// Asks for huge pages behind a buffer, which spares a large hash table most of its page faults and TLB misses.
+/// Keeps glibc from returning freed buffers to the kernel, only to fault them in again for the next packet.
+pub fn keep_freed_buffers() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the calls take no pointers.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 16 << 20);
+    }
+}
+
+/// Asks for huge pages behind a buffer, which spares a large hash table most of
+/// its page faults and TLB misses.
 pub fn prefer_huge_pages(buffer: &Vec<u8>) {
     const HUGE_PAGE: usize = 2 << 20;
     let skipped = buffer.as_ptr().align_offset(HUGE_PAGE);

@@ -1,4 +1,5 @@
-//! The tasks under the environment that Streaming gives them. `hadoop::by_hand` checks it against the real one.
+//! The tasks under the environment that Streaming gives them. `hadoop::by_hand`
+//! checks it against the real one.
 
 use crate::util::Dir;
 

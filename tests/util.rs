@@ -151,7 +151,8 @@ pub fn wait_until(mut holds: impl FnMut() -> bool) {
     }
 }
 
-/// Writes `l` with `rows` rows, `r` with a partner for each tenth of them, and the sorted left join to `expected`.
+/// Writes `l` with `rows` rows, `r` with a partner for each tenth of them, and the
+/// sorted left join to `expected`.
 pub fn numbered_tables(rows: u64) -> String {
     format!(
         r#"awk 'BEGIN {{ for (n = 1; n <= {rows}; n++) {{

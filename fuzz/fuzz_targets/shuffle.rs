@@ -10,11 +10,18 @@ fn repacked(text: &[u8]) -> Vec<u8> {
     let mut frames = Vec::new();
     for line in text.split(|&byte| byte == b'\n') {
         match line.iter().position(|&byte| byte == b'\t').map(|tab| (&line[..tab], &line[tab + 1..])) {
-            Some((address, value)) if address.starts_with(b"00") => Framing::Packed.write(address, b"", value, &mut frames),
+            Some((address, value)) if address.starts_with(b"00") => {
+                Framing::Packed.write(address, b"", value, &mut frames)
+            }
             Some(([key @ .., a, b], body)) => {
                 let mut block = Block::default();
                 block.push(key, body);
-                Framing::Packed.write(&[b"04", key].concat(), &[*a, *b], &snap::raw::Encoder::new().compress_vec(&block.bytes).unwrap(), &mut frames);
+                Framing::Packed.write(
+                    &[b"04", key].concat(),
+                    &[*a, *b],
+                    &snap::raw::Encoder::new().compress_vec(&block.bytes).unwrap(),
+                    &mut frames,
+                );
             }
             _ => {}
         }
@@ -23,10 +30,14 @@ fn repacked(text: &[u8]) -> Vec<u8> {
 }
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    for (framing, input) in [(Framing::Text, input), (Framing::Packed, input), (Framing::Packed, &repacked(input))] {
+    for (framing, input) in
+        [(Framing::Text, input), (Framing::Packed, input), (Framing::Packed, &repacked(input))]
+    {
         let outlet = Outlet::new("output", Vec::new());
         let budget = Budget { bytes: 1 << 20, may_spill: false };
-        if let Ok(account) = Receiver::open(framing, input).and_then(|receiver| receiver.join(budget, &outlet)) {
+        if let Ok(account) =
+            Receiver::open(framing, input).and_then(|receiver| receiver.join(budget, &outlet))
+        {
             let lines = outlet.into_inner().iter().filter(|&&byte| byte == b'\n').count();
             assert!(lines as u64 >= account.written);
         }

@@ -17,7 +17,7 @@ def running_cluster() -> Iterator[None]:
     output_of(f"scripts/cluster.sh start {CLUSTER} --host hadoop01")
     try:
         variables = output_of(f'eval "$(scripts/cluster.sh env {CLUSTER})"; env -0').split("\0")[:-1]
-        os.environ.update(variable.split("=", 1) for variable in variables)
+        os.environ.update(variable.partition("=")[::2] for variable in variables)
         jars = "$HADOOP_HOME/share/hadoop/tools/lib/*"
         output_of(f'javac -cp "{jars}" -d {FOLDER}/java scripts/bench/JavaJoin.java && jar cf {JAR} -C {FOLDER}/java .')
         yield
@@ -25,11 +25,11 @@ def running_cluster() -> Iterator[None]:
         output_of(f"scripts/cluster.sh stop {CLUSTER}")
 
 
-def paths(join: Join, scale: int) -> str:
+def paths(join: Join, scale: int, scheme: str = "") -> str:
     """Uploads the tables, if they are not there yet."""
     for name in join.left, join.right:
         output_of(f"hadoop fs -test -e /{name}{scale} || hadoop fs -put {table(name, scale)} /{name}{scale}")
-    return f"/{join.left}{scale} /{join.right}{scale}"
+    return f"{scheme}/{join.left}{scale} {scheme}/{join.right}{scale}"
 
 
 def java(join: Join, scale: int, strategy: str, reducers: int = 2) -> str:
@@ -90,24 +90,32 @@ def against_java(scale: int, repeats: int) -> None:
             "submit --strategy reduce": submit(WIDE, scale, "--strategy reduce"),
         }
         compare(WIDE, scale, wide, repeats)
-        floors(scale, repeats)
 
 
 def floors(scale: int, repeats: int) -> None:
-    """What any job must pay: two tasks' start-up, and HDFS's time to read the input and take as many bytes as the output."""
-    heading("What Hadoop itself costs", "Work", "Wall s")
-    output_of("hadoop fs -put examples/map-side/*.txt /")
-    tiny = "mrjoin submit /orders.txt /pdts.txt --on 2=1 -o /out --io direct -D mapreduce.job.ubertask.enable=false"
-    tiny += " -D mapreduce.input.fileinputformat.split.minsize=30"
-    work = {
-        "A map-side job of two tasks that moves no data": tiny,
-        "The same reduce-side, with two reducers": f"{tiny} --strategy reduce --reducers 2",
-        "Lookup by `run`, local files to nowhere": f"mrjoin run {table('lineitem', scale)} {table('part', scale)} {' '.join(LOOKUP.flags())}",
-        "Wide by `run`, local files to nowhere": f"mrjoin run {table('lineitem', scale)} {table('orders', scale)} {' '.join(WIDE.flags())}",
-        "`hadoop fs -cp` of `lineitem`": f"hadoop fs -cp /lineitem{scale} /out",
-    }
-    for name, command in work.items():
-        row(name, f"{median([fresh(command) for _ in range(repeats)]).seconds:.1f}")
+    """The parts of a job's time: Hadoop's start-up, HDFS with its disks, and the join itself."""
+    with running_cluster():
+        heading(f"Where the time goes, scale factor {scale}", "Work", "Wall s")
+        output_of("hadoop fs -put examples/map-side/*.txt /")
+        tiny = "mrjoin submit /orders.txt /pdts.txt --on 2=1 -o /out --io direct"
+        two = f"{tiny} -D mapreduce.job.ubertask.enable=false -D mapreduce.input.fileinputformat.split.minsize=30"
+        work = {
+            "A job that moves no data, in the master": tiny,
+            "The same with two mappers": two,
+            "The same with two mappers and two reducers": f"{two} --strategy reduce --reducers 2",
+        }
+        for join in LOOKUP, WIDE:
+            run = f"mrjoin run {' '.join(join.flags())}"
+            work[f"{join.name} by `submit`"] = submit(join, scale)
+            work[f"{join.name} by `run`, HDFS to HDFS"] = f"{run} {paths(join, scale, 'hdfs://')} -o hdfs:///out"
+            work[f"{join.name} by `run`, local files to nowhere"] = (
+                f"{run} {table(join.left, scale)} {table(join.right, scale)}"
+            )
+        work["`hadoop fs -cp` of `lineitem`"] = f"hadoop fs -cp /lineitem{scale} /out"
+        for name, command in work.items():
+            if "local files" in name:
+                timed(command)  # Brings them into the page cache.
+            row(name, f"{median([fresh(command) for _ in range(repeats)]).seconds:.1f}")
 
 
 def skew_and_text(scale: int, repeats: int) -> None:

@@ -98,6 +98,7 @@ SUITES = {
     "local": (one_machine, 1, 3),
     "growth": (growth, 10, 3),
     "cluster": (cluster.against_java, 4, 1),
+    "floors": (cluster.floors, 4, 1),
     "skew": (cluster.skew_and_text, 1, 1),
 }
 

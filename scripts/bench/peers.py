@@ -41,7 +41,11 @@ def digest() -> None:
     lines = (
         "read_csv('/dev/stdin', delim='\x01', quote='', header=false, auto_detect=false, columns={'line': 'VARCHAR'})"
     )
-    print(*duckdb.sql(f"set enable_progress_bar = false; select count(*), sum(hash(line)) from {lines}").fetchall()[0])
+    print(
+        *duckdb.connect()
+        .execute(f"set enable_progress_bar = false; select count(*), sum(hash(line)) from {lines}")
+        .fetchall()[0]
+    )
 
 
 if __name__ == "__main__":

@@ -85,7 +85,8 @@ fn check_names(files: &[DataFile], spec: &Spec, side: Side) -> Result<()> {
         if delimiter(file) != delimiter(first) {
             bail!(
                 Usage,
-                "{a} and {b} are one table, but their suffixes call for different delimiters; say which with --{side}-delimiter"
+                "{a} and {b} are one table, but their suffixes call for different delimiters; \
+                 say which with --{side}-delimiter"
             );
         } else if partitions(file) != partitions(first) {
             bail!(

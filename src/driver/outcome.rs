@@ -95,7 +95,8 @@ impl Outcome<'_> {
             Some(least) if 100.0 * (matched as f64) < least * rows as f64 => {
                 bail!(
                     Check,
-                    "{matched} of {rows} left rows matched, which is below --min-matched {least}%; no output was replaced"
+                    "{matched} of {rows} left rows matched, which is below --min-matched {least}%; \
+                     no output was replaced"
                 )
             }
             _ => Ok(()),
@@ -116,7 +117,10 @@ impl Outcome<'_> {
             figures.insert("unmatched_keys".into(), json!(account.tables[side].unmatched_keys));
             figures
         };
-        let account = |account| json!({"left": table(account, Side::Left), "right": table(account, Side::Right), "written": account.written});
+        let account = |account| {
+            let [left, right] = Side::BOTH.map(|side| table(account, side));
+            json!({"left": left, "right": right, "written": account.written})
+        };
         json!({
             "version": REPORT_VERSION,
             "exit_code": result.as_ref().err().map_or(0, |error| error.kind as u8),

@@ -26,7 +26,8 @@ const STANDARD_OUTPUT: &str = "standard output";
 
 #[derive(Debug, clap::Args)]
 pub struct RunFlags {
-    /// A file, or a folder if it is one or ends in /; compressed if its suffix says so [default: standard output]
+    /// A file, or a folder if it is one or ends in /; compressed if its suffix says
+    /// so [default: standard output]
     #[arg(short, long, value_name = "PATH")]
     output: Option<String>,
 

@@ -51,7 +51,8 @@ impl Sample {
                 || file.location.is_encrypted()
                 || check_text(table, index).is_err()
             {
-                // It can be read only from its top. Decoders read ahead, which would spoil a short stretch's coverage.
+                // It can be read only from its top. Decoders read ahead, which would spoil a
+                // short stretch's coverage.
                 (window * std::mem::take(&mut starts).len() as u64).max(1 << 20)
             } else {
                 window
@@ -119,7 +120,8 @@ impl Sample {
         self.encode(self.encoder(spec)?, line_breaks)
     }
 
-    /// The keys that `spec` would give, as records without pieces. There are none if it does not fit the table.
+    /// The keys that `spec` would give, as records without pieces. There are none if
+    /// it does not fit the table.
     pub fn keys(&self, spec: &Spec) -> Block {
         self.encoder(spec)
             .and_then(|encoder| self.encode(encoder.keys_only(), LineBreaks::Quoted))

@@ -104,7 +104,8 @@ impl Tables {
             if files.left.iter().any(|file| file.status.file_type == FileType::Stream) {
                 bail!(
                     Usage,
-                    "standard input or a pipe can be only one of the tables; save it to a file for a self-join"
+                    "standard input or a pipe can be only one of the tables; \
+                     save it to a file for a self-join"
                 );
             }
             spec.make_self_join()?;

@@ -74,7 +74,8 @@ impl Doubt {
         };
         error!(
             Usage,
-            "{finding}; say which with --delimiter, or for this table alone --{side}-delimiter {candidate} or --{side}-delimiter {default}"
+            "{finding}; say which with --delimiter, or for this table alone --{side}-delimiter \
+             {candidate} or --{side}-delimiter {default}"
         )
     }
 }

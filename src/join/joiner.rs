@@ -71,7 +71,8 @@ impl<'a> Joiner<'a> {
         if !self.budget.may_spill {
             bail!(
                 Memory,
-                "the {side} table does not fit in {budget}; raise --memory, --select fewer columns, or join reduce-side"
+                "the {side} table does not fit in {budget}; \
+                 raise --memory, --select fewer columns, or join reduce-side"
             );
         }
         log::debug!("the {side} rows at hand do not fit in {budget}; partitioning them to disk");

@@ -27,7 +27,8 @@ impl KeyMaker {
         }
     }
 
-    /// Parts end with a 0 byte, and bytes 0 and 1 within them are escaped. That keeps keys distinct and in order.
+    /// Parts end with a 0 byte, and bytes 0 and 1 within them are escaped. That keeps
+    /// keys distinct and in order.
     fn composite<'a>(&mut self, values: impl Iterator<Item = &'a [u8]>) -> &[u8] {
         let mut key = std::mem::take(&mut self.key);
         key.clear();
@@ -90,7 +91,8 @@ fn write_lowercase(text: &str, out: &mut Vec<u8>) {
     }
 }
 
-/// Writes a decimal number without leading zeros, or trailing ones in its fraction. `None` if it is no number.
+/// Writes a decimal number without leading zeros, or trailing ones in its
+/// fraction. `None` if it is no number.
 fn write_without_zeros(text: &str, out: &mut Vec<u8>) -> Option<()> {
     let digits = text.strip_prefix('-').unwrap_or(text);
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));

@@ -1,7 +1,7 @@
 //! Rows as the join sees them: in the hash table, in spill files and in the packed shuffle.
 //!
-//! A record is two fields, a key and a body. A field is a length and that many bytes; a length is one byte, or
-//! 255 and four bytes, little-endian. The empty key is the null key.
+//! A record is two fields, a key and a body. A field is a length and that many bytes; a length is one byte,
+//! or 255 and four bytes, little-endian. The empty key is the null key.
 //!
 //! The body is the row's pieces, already in the output's format. Each but the last is a field, so the body of
 //! the usual record, which has one piece, is just that piece.

@@ -101,7 +101,8 @@ impl Shape {
         }
     }
 
-    /// Whether these are its names, as far as it has any. Loosely equal will do, unless it confuses two columns.
+    /// Whether these are its names, as far as it has any. Loosely equal will do,
+    /// unless it confuses two columns.
     pub fn agrees_with(&self, names: &[Text]) -> bool {
         let Some(ours) = &self.names else { return true };
         let exact: HashSet<_> = ours.iter().collect();

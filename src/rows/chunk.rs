@@ -101,7 +101,8 @@ impl Chunker {
                 match end_of_line(&bytes[..MAX_ROW]) {
                     Some(_) => bail!(
                         Data,
-                        "a quote is not closed within {limit}; if quotes are ordinary text here, use --no-quotes"
+                        "a quote is not closed within {limit}; \
+                         if quotes are ordinary text here, use --no-quotes"
                     ),
                     None => {
                         bail!(Data, "the line is longer than the limit of {limit}; is this a text table?")
@@ -140,7 +141,8 @@ impl Chunker {
         let Some(format) = self.quoting else {
             return last_line_end(0, bytes.len());
         };
-        // Only line ends outside quotes count. The scanner's rule holds: a quote opens a value only as its first byte.
+        // Only line ends outside quotes count. The scanner's rule holds: a quote opens a
+        // value only as its first byte.
         let mut end = None;
         let mut outside_since = Some(0);
         for quote in memchr_iter(b'"', bytes) {

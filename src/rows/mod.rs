@@ -15,7 +15,8 @@ pub use format::{Delimiter, Format, Writing};
 pub use row::{Row, RowBuf};
 pub use scan::{Rows, Scanner};
 
-/// The longest row, in bytes. It bounds the memory that an unclosed quote or a file without line ends can take.
+/// The longest row, in bytes. It bounds the memory that an unclosed quote or a
+/// file without line ends can take.
 pub const MAX_ROW: usize = 16 << 20;
 
 pub const MAX_COLUMNS: usize = 100_000;

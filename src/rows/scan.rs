@@ -1,7 +1,7 @@
 //! The one row scanner.
 //!
-//! A line without quotes is used where it lies, with its delimiters marked. Any other is unquoted into a buffer.
-//! Both give the same [`Row`].
+//! A line without quotes is used where it lies, with its delimiters marked. Any other is
+//! unquoted into a buffer. Both give the same [`Row`].
 
 use memchr::{memchr, memchr3};
 

@@ -1,7 +1,7 @@
 //! Hadoop's framing of Snappy, which is not the standard one.
 //!
-//! A file is a series of blocks. A block is its uncompressed length, then chunks until that length is reached.
-//! A chunk is its compressed length, then raw Snappy. Lengths are 32 bits, big-endian.
+//! A file is a series of blocks. A block is its uncompressed length, then chunks until that length is
+//! reached. A chunk is its compressed length, then raw Snappy. Lengths are 32 bits, big-endian.
 
 use std::io::{self, BufRead, Cursor, ErrorKind, Read, Write};
 

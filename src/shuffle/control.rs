@@ -54,7 +54,8 @@ pub struct End {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TableSeen {
     pub witness: Option<Witness>,
-    /// The format of the pieces sent. The left table's is the output's; the right's mappers may not know that.
+    /// The format of the pieces sent. The left table's is the output's; the right's
+    /// mappers may not know that.
     pub format: Format,
 }
 

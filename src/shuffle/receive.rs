@@ -29,7 +29,8 @@ impl<R: BufRead> Receiver<R> {
         while frames.advance()? == Some(Class::Control) {
             ledger.enter(Control::parse(&frames.frame.value).map_err(|error| frames.locate(error))?)?;
         }
-        // Without a sort, a mapper's end record comes after its rows. That is the better explanation, if it holds.
+        // Without a sort, a mapper's end record comes after its rows. That is the
+        // better explanation, if it holds.
         let manifest = ledger.close().or_else(|error| {
             while frames.class.is_some() {
                 frames.advance()?;
@@ -90,7 +91,8 @@ impl<R: BufRead> Receiver<R> {
         if let Some(side) = Side::BOTH.into_iter().find(|&side| decoder.rows[side] != manifest.rows[side]) {
             bail!(
                 Shuffle,
-                "the mappers sent {} {side} rows but {} arrived; nothing but plain sort may stand between mapper and reducer",
+                "the mappers sent {} {side} rows but {} arrived; \
+                 nothing but plain sort may stand between mapper and reducer",
                 manifest.rows[side],
                 decoder.rows[side]
             );

@@ -34,7 +34,8 @@ impl Routing {
     }
 }
 
-/// The same in every process. Its seed differs from the hash table's and the spill's, which split buckets further.
+/// The same in every process. Its seed differs from the hash table's and the
+/// spill's, which split buckets further.
 #[inline]
 pub fn stable_hash(key: &[u8]) -> u64 {
     xxhash_rust::xxh3::xxh3_64_with_seed(key, u64::from_be_bytes(*b"mrjoin 1"))

@@ -1,4 +1,5 @@
-//! The mapper's end of the shuffle. Where a row goes depends on the input alone, since Hadoop may run a task twice.
+//! The mapper's end of the shuffle. Where a row goes depends on the input alone,
+//! since Hadoop may run a task twice.
 
 use super::address::{Class, HELD, STREAMED, reducer_of, spell};
 use super::control::{Control, End, Split};
@@ -93,7 +94,8 @@ impl<'a> Sender<'a> {
         Ok(())
     }
 
-    /// Sends what is left and `end`, with each reducer's own count of rows. Returns what only a mapper can count.
+    /// Sends what is left and `end`, with each reducer's own count of rows. Returns
+    /// what only a mapper can count.
     pub fn finish(mut self, mut end: End) -> Result<Account> {
         for (lane, side) in (0..self.lanes.len()).flat_map(|lane| Side::BOTH.map(|side| (lane, side))) {
             self.send_block(lane, side);

@@ -34,11 +34,11 @@ pub struct JoinFlags {
     select: Option<::std::vec::Vec<Selected>>,
 
     /// Stands in each column of a missing partner [default: empty; \N in Ctrl-A output]
-    #[arg(long, value_name = "TEXT", allow_negative_numbers = true, value_parser = parsing_bytes(|text| Ok(Text::from(text))))]
+    #[arg(long, value_name = "TEXT", allow_negative_numbers = true, value_parser = text())]
     fill: Option<Text>,
 
     /// A key value that matches nothing, besides empty and \N; repeatable
-    #[arg(long, value_name = "TEXT", allow_negative_numbers = true, value_parser = parsing_bytes(|text| Ok(Text::from(text))))]
+    #[arg(long, value_name = "TEXT", allow_negative_numbers = true, value_parser = text())]
     null: Vec<Text>,
 
     /// Compare keys without regard to letter case, outer spaces, or zeros (007 = 7 = 7.0)
@@ -67,6 +67,10 @@ pub struct JoinFlags {
 
     #[command(flatten)]
     format: FormatFlags,
+}
+
+fn text() -> impl clap::builder::TypedValueParser<Value = Text> {
+    parsing_bytes(|bytes| Ok(bytes.into()))
 }
 
 impl JoinFlags {

@@ -157,7 +157,8 @@ impl StagedFolder {
         self.scratch.join(&format!("attempt-{}", self.attempt))
     }
 
-    /// Empties the scratch folder for another attempt. Its content has a new name, which no dying job writes to.
+    /// Empties the scratch folder for another attempt. Its content has a new name,
+    /// which no dying job writes to.
     pub fn start_over(&mut self) -> Result<()> {
         self.attempt += 1;
         for (name, _) in self.scratch.list()?.into_iter().filter(|(name, _)| name != MARKER) {
@@ -174,7 +175,8 @@ impl StagedFolder {
             content.join("_SUCCESS").write(io::empty())?;
         }
         shielded(|| {
-            // A rival's output may appear at any moment. Renames never merge folders, so one of the two fails.
+            // A rival's output may appear at any moment. Renames never merge folders,
+            // so one of the two fails.
             if !self.target_exists()? {
                 return rename(&content, &self.target);
             }

@@ -1,4 +1,5 @@
-//! Hadoop's site files, read as Java reads them. hdfs-native's own loader neither trims, includes nor expands.
+//! Hadoop's site files, read as Java reads them. hdfs-native's own loader neither
+//! trims, includes nor expands.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -91,6 +92,12 @@ impl Config {
         self.get("mapreduce.framework.name").is_none_or(|framework| framework == "local")
     }
 
+    pub fn largest_container_mb(&self) -> u64 {
+        self.get("yarn.scheduler.maximum-allocation-mb")
+            .and_then(|megabytes| megabytes.parse().ok())
+            .unwrap_or(8192)
+    }
+
     pub fn gathers_logs(&self) -> bool {
         self.get("yarn.log-aggregation-enable").as_deref() == Some("true")
     }
@@ -100,7 +107,8 @@ impl Config {
             .is_some_and(|method| !method.eq_ignore_ascii_case("simple"))
     }
 
-    /// The properties that an HDFS client reads, in the form that hdfs-native needs. No passwords are among them.
+    /// The properties that an HDFS client reads, in the form that hdfs-native needs.
+    /// No passwords are among them.
     pub fn for_hdfs_client(&self) -> Config {
         const READ: [&str; 15] = [
             "dfs.block.size",

@@ -47,7 +47,8 @@ impl Installation {
         let missing = || {
             error!(
                 Job,
-                "found no hadoop command in $HADOOP_HOME/bin, $HADOOP_PREFIX/bin or on the PATH; set HADOOP_HOME"
+                "found no hadoop command in $HADOOP_HOME/bin, $HADOOP_PREFIX/bin or on the PATH; \
+                 set HADOOP_HOME"
             )
         };
         Ok(Installation { hadoop: hadoop.ok_or_else(missing)? })

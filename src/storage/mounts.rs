@@ -46,7 +46,8 @@ impl Mounts {
             Some("hdfs") => self.on_hdfs(uri.authority, uri.path),
             Some(scheme) => bail!(
                 Usage,
-                "{path}: mrjoin reads local files and hdfs://, but not {scheme}://; copy the data, or write the Streaming job by hand"
+                "{path}: mrjoin reads local files and hdfs://, but not {scheme}://; \
+                 copy the data, or write the Streaming job by hand"
             ),
         }
     }
@@ -70,7 +71,8 @@ impl Mounts {
         let Some(authority) = authority.or(default.and_then(|default| default.authority)) else {
             bail!(
                 Usage,
-                "hdfs://{path} names no NameNode, and neither does fs.defaultFS; write hdfs://HOST:PORT{path}, or set HADOOP_CONF_DIR"
+                "hdfs://{path} names no NameNode, and neither does fs.defaultFS; \
+                 write hdfs://HOST:PORT{path}, or set HADOOP_CONF_DIR"
             );
         };
         let config = self.config()?.for_hdfs_client();

@@ -58,7 +58,8 @@ impl From<Spec> for Briefing {
     }
 }
 
-/// A value as one word of letters, digits, `-` and `_`. Nothing else survives Streaming's command lines intact.
+/// A value as one word of letters, digits, `-` and `_`. Nothing else survives
+/// Streaming's command lines intact.
 pub fn to_word(value: &impl Serialize) -> String {
     let mut compressor = flate2::write::ZlibEncoder::new(Vec::new(), Default::default());
     let compressed = compressor

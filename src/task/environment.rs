@@ -62,7 +62,8 @@ impl Environment {
         inputs
     }
 
-    /// The budget without `--memory`. In a container the JVM may take most, above all a reducer's for its merge.
+    /// The budget without `--memory`. In a container the JVM may take most, above
+    /// all a reducer's for its merge.
     pub fn default_memory(&self) -> u64 {
         if self.get("mapreduce.job.id").is_none_or(|job| job.starts_with("job_local")) {
             return machine::memory() / 2;

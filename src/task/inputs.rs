@@ -55,7 +55,7 @@ impl Inputs {
     }
 
     /// The one split that the environment describes, with its lines in `reader`.
-    pub fn of_split(job: &Environment, reader: Reader) -> Inputs {
+    fn of_split(job: &Environment, reader: Reader) -> Inputs {
         let number = |name: &str| {
             job.number(&format!("mapreduce.map.input.{name}")).or(job.number(&format!("map.input.{name}")))
         };
@@ -63,13 +63,10 @@ impl Inputs {
         if job.is_hadoop() {
             report::counter(report::INPUT_BYTES, length.unwrap_or(0));
         }
+        let least_split = job.number("mapreduce.input.fileinputformat.split.minsize").unwrap_or(0);
         let extent = match (start, length) {
             (0, None) => Extent::Whole,
-            (0, Some(length))
-                if Some(length) < job.number("mapreduce.input.fileinputformat.split.minsize") =>
-            {
-                Extent::Whole
-            }
+            (0, Some(length)) if length < least_split => Extent::Whole,
             (0, Some(_)) => Extent::FirstSplit,
             _ => Extent::LaterSplit(start),
         };

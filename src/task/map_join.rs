@@ -55,7 +55,8 @@ pub fn run_on(inputs: Inputs, mut briefing: Briefing, job: &Environment, sink: &
     if job.is_hadoop() && (spec.how.preserves(Side::Right) || spec.unique == Some(Side::Left)) {
         bail!(
             Setup,
-            "--how right, --how full and --unique left need every left row, and a mapper sees one split; swap the tables, or join reduce-side"
+            "--how right, --how full and --unique left need every left row, and a mapper sees one split; \
+             swap the tables, or join reduce-side"
         );
     }
     let right = right_table(spec, job)?;
@@ -70,12 +71,12 @@ pub fn run_on(inputs: Inputs, mut briefing: Briefing, job: &Environment, sink: &
         part.origin.file.clone_from(name);
     }
     let left = inputs.into_iter().map(|input| input.part).collect();
-    join(
-        Sides { left, right: right.iter().map(|file| file.part(LineBreaks::Quoted)).collect() },
-        &briefing,
-        job,
-        sink,
-    )
+    join(Sides { left, right: whole_parts(&right) }, &briefing, job, sink)
+}
+
+/// A shipped table is read whole, so its quotes may hold line breaks.
+fn whole_parts(files: &[DataFile]) -> Vec<Part<'static>> {
+    files.iter().map(|file| file.part(LineBreaks::Quoted)).collect()
 }
 
 pub fn join_as_planned(
@@ -86,7 +87,7 @@ pub fn join_as_planned(
 ) -> Result<Account> {
     let mut held = Vec::new();
     for link in &briefing.shipped {
-        held.extend(list_table(&local(link))?.iter().map(|file| file.part(LineBreaks::Quoted)));
+        held.extend(whole_parts(&list_table(&local(link))?));
     }
     join(Sides::with(briefing.held, held, streamed), briefing, job, sink)
 }
@@ -125,7 +126,8 @@ fn right_table(spec: &Spec, job: &Environment) -> Result<Vec<DataFile>> {
         if uri.scheme.is_some_and(|scheme| scheme != "file") {
             bail!(
                 Usage,
-                "--right {path}: a task reads local files only; ship it with -files, and give its last name here"
+                "--right {path}: a task reads local files only; \
+                 ship it with -files, and give its last name here"
             );
         }
         let listed = list_table(&local(uri.path));
@@ -165,8 +167,8 @@ fn check_shipped_name(input: &Input, given: usize, spec: &Spec) -> Result<()> {
     if Some(depth) != input.holder_depth() || given > 1 || headers.left != headers.right {
         bail!(
             Usage,
-            "{file} seems to be in both tables. For a self-join, make it the only input and give --header if it \
-             has one; if only the names are alike, ship the table as -files PATH#other-name"
+            "{file} seems to be in both tables. For a self-join, make it the only input, with --header \
+             if it has one; if only the names are alike, ship the table as -files PATH#other-name"
         );
     }
     Ok(())

@@ -23,7 +23,8 @@ Examples:
 
 /// Tags each row with its key and its table, for reduce-join-reducer
 ///
-/// The table is told by the file's name, from the arguments or from mapreduce_map_input_file or map_input_file.
+/// The table is told by the file's name, from the arguments or from
+/// mapreduce_map_input_file or map_input_file.
 #[derive(Debug, clap::Parser)]
 #[command(name = "reduce-join-mapper", version, after_help = EXAMPLES)]
 pub struct Flags {
@@ -124,7 +125,8 @@ pub fn send(
 }
 
 /// The output's format, as far as a mapper can know it. That follows the left table's, which a mapper of the
-/// right one may be unable to tell. It then keeps its own, which holds any of its values, and the reducer converts.
+/// right one may be unable to tell. It then keeps its own, which holds any of its
+/// values, and the reducer converts.
 fn piece_format(spec: &Spec, side: Side, own: Format) -> Format {
     let left = &spec.tables.left;
     let left_name = left.paths.first().map_or("", String::as_str);

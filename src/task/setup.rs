@@ -102,7 +102,8 @@ pub fn check_output(job: &Environment, stage: &str, layout: &Layout) -> Result<(
     if !survives {
         bail!(
             Setup,
-            "Hadoop would add a tab to each output line, or otherwise change it; add -D stream.{stage}.output=keyonlytext"
+            "Hadoop would add a tab to each output line, or otherwise change it; \
+             add -D stream.{stage}.output=keyonlytext"
         );
     }
     Ok(())

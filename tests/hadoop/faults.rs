@@ -94,12 +94,14 @@ fn slow_kerberos() {
     cluster.sh("kdestroy; mrjoin run $FS/user/hadoop/orders.txt pdts.txt").fails(10, "kinit");
 }
 
-/// Submits a direct job of two tasks, and sends `signal` to the first to have written some megabytes.
+const TWO_TASKS: &str = "-D mapreduce.input.fileinputformat.split.minsize=60000000";
+
+/// Submits a direct job, and sends `signal` to the first task to have written some megabytes.
 fn disturb_a_task(signal: &str, options: &str) -> Ran {
     let (_turn, dir) = (yarn_turn(), dir());
     dir.sh(&format!("{}; hadoop fs -mkdir -p $H; hadoop fs -put l r $H", numbered_tables(3_000_000))).ok();
     let script = format!(
-        r#"mrjoin submit -v $H/l $H/r --how left -o $H/out --io direct -D mapreduce.input.fileinputformat.split.minsize=60000000 {options} &
+        r#"mrjoin submit -v $H/l $H/r --how left -o $H/out --io direct {options} &
         blocks() {{ find $PROJECT/target/test-cluster/dn1 -path '*/rbw/*' -size +2M 2>/dev/null; }}
         until [[ -n $(blocks) ]] && pkill --oldest --signal {signal} -f 'appcache.*mrjoin task'; do kill -0 $!; sleep 0.005; done
         wait $!; pkill -KILL -f 'appcache.*mrjoin task' || true
@@ -111,15 +113,14 @@ fn disturb_a_task(signal: &str, options: &str) -> Ran {
 #[test]
 #[ignore = "needs Hadoop"]
 fn slow_a_task_is_killed_while_it_writes() {
-    disturb_a_task("KILL", "").says("failed with code 137");
+    disturb_a_task("KILL", TWO_TASKS).says("failed with code 137");
+    disturb_a_task("KILL", "").says("trying again with tasks that Hadoop can retry");
 }
 
 #[test]
 #[ignore = "needs Hadoop"]
 fn slow_a_speculative_attempt_overtakes_a_frozen_one() {
-    disturb_a_task("STOP", "-D mapreduce.map.speculative=true")
-        .says("Killed map tasks=1")
-        .says("Launched map tasks=3");
+    disturb_a_task("STOP", TWO_TASKS).says("Killed map tasks=1").says("Launched map tasks=3");
 }
 
 #[test]

@@ -70,7 +70,8 @@ impl ClientLog {
         self.counters.get(name).copied().unwrap_or(0)
     }
 
-    /// The best account of a failure: the task's own words, else its exit code's meaning, else Hadoop's words.
+    /// The best account of a failure: the task's own words, else its exit code's
+    /// meaning, else Hadoop's words.
     pub fn failure(&self) -> Error {
         let job = self.job.as_deref().unwrap_or("the job");
         match (&self.task_error, self.exit_code, &self.complaint) {
@@ -87,6 +88,7 @@ impl ClientLog {
                 );
                 Error { kind: kind.unwrap_or(Kind::Job), message }
             }
+
             (None, None, Some(complaint)) => error!(Job, "{job} failed: {complaint}"),
             (None, None, None) => error!(Job, "{job} failed; --verbose shows all that Hadoop says"),
         }
@@ -110,7 +112,8 @@ fn complaint(line: &str) -> Option<&str> {
 }
 
 fn task_error(line: &str) -> Option<Error> {
-    // The dynamic loader's words, and those of the shell to which Java hands a file that the kernel will not run.
+    // The dynamic loader's words, and those of the shell to which Java hands a file
+    // that the kernel will not run.
     let is_unfit = ["GLIBC_", "cannot execute binary file", "Exec format error", "Syntax error: "]
         .iter()
         .any(|sign| line.contains(sign));

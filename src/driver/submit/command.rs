@@ -66,7 +66,8 @@ impl Job<'_> {
         if streaming.iter().any(|argument| argument.len() > LONGEST_PROPERTY) {
             bail!(
                 Usage,
-                "there are too many inputs or column names for a Streaming command line; name folders, not single files, or use --io direct"
+                "there are too many inputs or column names for a Streaming command line; \
+                 name folders, not single files, or use --io direct"
             );
         }
 
@@ -76,7 +77,8 @@ impl Job<'_> {
             if value.ends_with('"') || value.contains(|c: char| c.is_control() && !c.is_whitespace()) {
                 bail!(
                     Usage,
-                    "Hadoop cannot carry {value:?} as {name}: it drops a final quote, and its XML holds no control characters"
+                    "Hadoop cannot carry {value:?} as {name}: it drops a final quote, and its XML \
+                     holds no control characters"
                 );
             }
             arguments.extend(["-D".into(), format!("{name}={value}")]);
@@ -106,7 +108,8 @@ impl Job<'_> {
         let Some(path) = Some(folder.join(name)).filter(|path| path.is_file()).or_else(elsewhere) else {
             return Err(error!(
                 Job,
-                "found no {name} in {} or on the PATH; build it with cargo build --release, or see --task-dir",
+                "found no {name} in {} or on the PATH; build it with cargo build --release, or see \
+                 --task-dir",
                 folder.display()
             ));
         };
@@ -121,7 +124,8 @@ impl Job<'_> {
     }
 }
 
-/// Refuses text that Hadoop would change on its way through a property. Properties all have a dot in their name.
+/// Refuses text that Hadoop would change on its way through a property. Properties
+/// all have a dot in their name.
 pub fn check_carried(text: &str) -> Result<()> {
     let variables = text.split("${").skip(1).filter_map(|rest| rest.split_once('}'));
     match variables.map(|(name, _)| name).find(|name| name.contains('.')) {

@@ -7,7 +7,8 @@ use crate::rows::Codec;
 
 #[derive(Debug, clap::Args)]
 pub struct SubmitFlags {
-    /// The output folder. Paths are on the cluster's file system; inputs that start with ./, ../ or file: are uploaded
+    /// The output folder. Paths are on the cluster's file system; inputs that start
+    /// with ./, ../ or file: are uploaded
     #[arg(short, long, value_name = "FOLDER")]
     pub output: String,
 

@@ -3,9 +3,11 @@
 use std::io::{BufRead, BufReader, PipeReader};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+
+use indicatif::ProgressBar;
 
 use super::client_log::ClientLog;
 use super::job_plan::JobPlan;
@@ -19,6 +21,9 @@ use crate::storage::{Config, Installation, Location, Mounts};
 /// YARN gathers the logs some seconds after a job ends.
 const LOG_PATIENCE: Duration = Duration::from_secs(25);
 const COMMAND_PATIENCE: Duration = Duration::from_secs(60);
+
+/// A job's id and counters are logged at this level.
+const LOG_AT_INFO: [(&str, &str); 1] = [("HADOOP_ROOT_LOGGER", "INFO,console")];
 
 #[derive(Clone)]
 pub struct Launcher {
@@ -43,46 +48,32 @@ impl Launcher {
     }
 
     /// `work` is an empty folder of our own, since local mode makes its links where it runs.
-    pub fn run(&self, arguments: &[String], work: &Path, plan: &JobPlan) -> Result<ClientLog> {
+    pub fn run(&self, arguments: &[String], work: &Path, plan: &JobPlan, log: &mut ClientLog) -> Result<()> {
         let mut command = self.installation.command("hadoop");
-        // The job's id and counters are logged at this level.
-        command.args(arguments).current_dir(work).env("HADOOP_ROOT_LOGGER", "INFO,console");
+        command.args(arguments).current_dir(work).envs(LOG_AT_INFO);
         let running = Arc::new(Mutex::new(Running::default()));
         let start = || spawn(command).inspect(|(client, _)| lock(&running).client = Some(client.id()));
         let (launcher, to_stop) = (self.clone(), running.clone());
         let ((mut client, output), cleanup) = Cleanup::after(start, move || launcher.stop(&to_stop))?;
 
-        let mut log = ClientLog::default();
-        let bar = progress::of_job();
+        let mut display = Display::new(plan);
         for line in lines(output) {
             log::debug!("hadoop: {line}");
-            let before = (log.job.clone(), log.progress);
             log.read(&line);
             lock(&running).job.clone_from(&log.job);
-            if let Some(job) = log.job.as_ref().filter(|_| before.0.is_none()) {
-                bar.suspend(|| log::info!("running {job}"));
-            }
-            if let Some((map, reduce)) = log.progress.filter(|_| log.progress != before.1) {
-                let (done, text) = if plan.reducers == 0 {
-                    (map, format!("map {map}%"))
-                } else {
-                    ((map + reduce) / 2, format!("map {map}%, reduce {reduce}%"))
-                };
-                bar.set_position(done);
-                if bar.is_hidden() { log::info!("{text}") } else { bar.set_message(text) }
-            }
+            display.update(log);
             if log.is_hopeless() && !self.config.is_local_mode() {
                 kill_group(client.id());
             }
         }
-        drop(bar);
+        drop(display);
         let succeeded = client.wait().context(Kind::Job, "hadoop")?.success();
         *lock(&running) = Running { client: None, job: log.job.clone().filter(|_| !succeeded) };
         drop(cleanup);
         if succeeded {
-            return Ok(log);
+            return Ok(());
         }
-        self.read_task_logs(&mut log);
+        self.read_task_logs(log);
         Err(log.failure())
     }
 
@@ -96,14 +87,11 @@ impl Launcher {
         let Some(job) = lock(running).job.clone().filter(|_| !self.config.is_local_mode()) else { return };
         log::debug!("killing {job}");
         // This ends a job in any state, which `mapred job -kill` does only after it has found the master.
-        let said = self.ask("yarn", &["application", "-kill", &application(&job)]);
-        if !said.iter().any(|line| {
-            ["Killed application", "already finished", "doesn't exist"].iter().any(|sign| line.contains(sign))
-        }) {
-            log::warn!(
-                "could not make sure that {job} has ended; try yarn application -kill {}",
-                application(&job)
-            );
+        const ENDED: [&str; 3] = ["Killed application", "already finished", "doesn't exist"];
+        let application = application(&job);
+        let said = self.ask_yarn(&["application", "-kill", &application]).concat();
+        if !ENDED.iter().any(|sign| said.contains(sign)) {
+            log::warn!("{job} may still be running; try yarn application -kill {application}");
         }
         // A master that is killed, or never started, leaves the job's files.
         let Some(staging) = &self.staging else { return };
@@ -114,16 +102,11 @@ impl Launcher {
     }
 
     fn read_task_logs(&self, log: &mut ClientLog) {
-        let is_gathered = self.config.gathers_logs();
-        let Some(job) =
-            log.job.clone().filter(|_| is_gathered && log.progress.is_some() && !self.config.is_local_mode())
-        else {
-            return;
-        };
+        let has_logs = self.config.gathers_logs() && !self.config.is_local_mode() && log.progress.is_some();
+        let Some(application) = log.job.as_deref().filter(|_| has_logs).map(application) else { return };
         let start = Instant::now();
         while !log.knows_the_cause() && start.elapsed() < LOG_PATIENCE {
-            let said =
-                self.ask("yarn", &["logs", "-applicationId", &application(&job), "-log_files", "stderr"]);
+            let said = self.ask_yarn(&["logs", "-applicationId", &application, "-log_files", "stderr"]);
             said.iter().for_each(|line| log.read_task_line(line));
             if said.iter().any(|line| line.starts_with("LogAggregationType: AGGREGATED")) {
                 break;
@@ -132,13 +115,10 @@ impl Launcher {
         }
     }
 
-    /// What a Hadoop command prints in bounded time; nothing if it cannot be run.
-    fn ask(&self, program: &str, arguments: &[&str]) -> Vec<String> {
-        let mut command = self.installation.command(program);
-        command
-            .args(arguments)
-            .env("YARN_ROOT_LOGGER", "INFO,console")
-            .env("HADOOP_ROOT_LOGGER", "INFO,console");
+    /// What `yarn` prints in bounded time; nothing if it cannot be run.
+    fn ask_yarn(&self, arguments: &[&str]) -> Vec<String> {
+        let mut command = self.installation.command("yarn");
+        command.args(arguments).envs(LOG_AT_INFO);
         let Ok((mut child, output)) = spawn(command) else { return Vec::new() };
         let (sender, receiver) = std::sync::mpsc::channel();
         std::thread::spawn(move || sender.send(lines(output).take(1_000_000).collect()));
@@ -149,17 +129,47 @@ impl Launcher {
     }
 }
 
-/// Starts a command with both its outputs on one pipe, in a process group that Ctrl-C does not reach before us.
+/// The job's progress: a bar on a terminal, and otherwise a line for each change.
+struct Display {
+    bar: ProgressBar,
+    has_reducers: bool,
+    has_named_the_job: bool,
+    shown: Option<(u64, u64)>,
+}
+
+impl Display {
+    fn new(plan: &JobPlan) -> Display {
+        Display {
+            bar: progress::of_job(),
+            has_reducers: plan.reducers > 0,
+            has_named_the_job: false,
+            shown: None,
+        }
+    }
+
+    fn update(&mut self, log: &ClientLog) {
+        if let Some(job) = log.job.as_ref().filter(|_| !self.has_named_the_job) {
+            self.bar.suspend(|| log::info!("running {job}"));
+            self.has_named_the_job = true;
+        }
+        let Some((map, reduce)) = log.progress.filter(|_| log.progress != self.shown) else { return };
+        self.shown = log.progress;
+        let (done, text) = match self.has_reducers {
+            true => ((map + reduce) / 2, format!("map {map}%, reduce {reduce}%")),
+            false => (map, format!("map {map}%")),
+        };
+        self.bar.set_position(done);
+        if self.bar.is_hidden() { log::info!("{text}") } else { self.bar.set_message(text) }
+    }
+}
+
+/// Starts a command with both its outputs on one pipe, in a process group that
+/// Ctrl-C does not reach before us.
 fn spawn(mut command: Command) -> Result<(Child, PipeReader)> {
     let program = command.get_program().display().to_string();
-    let mut start = || {
-        let (reader, writer) = std::io::pipe()?;
-        Ok((
-            command.stdout(writer.try_clone()?).stderr(Stdio::from(writer)).process_group(0).spawn()?,
-            reader,
-        ))
-    };
-    start().context(Kind::Job, program)
+    let (reader, writer) = std::io::pipe().context(Kind::Job, &program)?;
+    command.stdout(writer.try_clone().context(Kind::Job, &program)?).stderr(writer).process_group(0);
+    Ok((command.spawn().context(Kind::Job, &program)?, reader))
 }
 
 fn lines(output: PipeReader) -> impl Iterator<Item = String> {

@@ -4,8 +4,12 @@ use std::collections::BTreeMap;
 
 use super::flags::JobFlags;
 use super::job_plan::{Container, Io, JobPlan};
+use super::planner::IN_MASTER;
 use crate::rows::Codec;
 use crate::storage::Config;
+
+/// What the master of a small job takes.
+const MASTER_MB: u64 = 512;
 
 /// Ours, with the user's `-D` over them. `config` is the site's.
 pub fn properties(plan: &JobPlan, flags: &JobFlags, config: &Config) -> BTreeMap<String, String> {
@@ -105,15 +109,21 @@ impl Properties {
             self.set("yarn.app.mapreduce.am.env.LC_ALL", "C.UTF-8");
             self.set("yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms", 200);
         }
-        // Tasks in the master have one attempt, and Hadoop shows the exit code only of one that it will retry.
-        self.set("mapreduce.job.ubertask.enable", plan.is_small() && config.gathers_logs());
+        self.set(IN_MASTER, plan.in_master);
+        if plan.in_master {
+            let name = "yarn.app.mapreduce.am.resource.mb";
+            let site = config.get(name).and_then(|megabytes| megabytes.parse().ok()).unwrap_or(1536);
+            let largest_task = plan.mapper.memory_mb.max(plan.reducer.map_or(0, |reducer| reducer.memory_mb));
+            self.set(name, (largest_task + MASTER_MB).max(site).min(config.largest_container_mb()));
+        }
     }
 }
 
 /// The plan sizes a task's heap, with a small young generation so that the sort buffer fits the old one.
 const HEAP_OPTIONS: [&str; 5] = ["-Xms", "-Xmx", "-Xmn", "-XX:NewSize", "-XX:MaxNewSize"];
 
-/// The site's options but for `dropped` ones, and those of a JVM that starts quickly and passes any file name on intact.
+/// The site's options but for `dropped` ones, and those of a JVM that starts quickly
+/// and passes any file name on intact.
 fn quick_jvm(site: Option<String>, admin: Option<String>, dropped: &[&str]) -> String {
     let mut options: Vec<_> = site.iter().flat_map(|options| options.split(' ')).collect();
     options.retain(|option| !dropped.iter().any(|prefix| option.starts_with(prefix)));

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::direct::{Slice, deal};
 use super::job_plan::{Io, JobPlan, Strategy};
 use crate::driver::tables::Tables;
-use crate::error::{Context, Kind, Result};
+use crate::error::{Context, Error, Kind, Result};
 use crate::input::DEFAULT_PARTITION;
 use crate::side::Side;
 use crate::spec::names::Uri;
@@ -38,7 +38,7 @@ pub struct Staging {
     /// For `-files`: a URI or relative path, and the name of its link.
     pub shipped: Vec<(String, String)>,
     /// What tasks call a path, and what the user does.
-    pub aliases: Vec<(String, String)>,
+    aliases: Vec<(String, String)>,
 }
 
 /// Whether `-files`, which parses its entries as URIs twice over, can carry this one.
@@ -95,6 +95,12 @@ impl Staging {
         staging
     }
 
+    pub fn in_users_names(&self, error: Error) -> Error {
+        let message =
+            self.aliases.iter().fold(error.message, |message, (alias, name)| message.replace(alias, name));
+        Error { message, ..error }
+    }
+
     /// The file as it will be once it is in `folder`.
     fn upload(&mut self, file: &DataFile, index: usize, folder: &Location) -> DataFile {
         let location = folder.join(&plain_path(index, file));
@@ -120,7 +126,8 @@ impl Staging {
     fn ship(&mut self, files: &[DataFile], cluster: Option<&str>) {
         const LINK: &str = "mrjoin-table";
         const MOST_IN_PLACE: usize = 200;
-        // Hadoop copies local files to one folder by their last name, where one could replace another, or ours.
+        // Hadoop copies local files to one folder by their last name, where one could
+        // replace another, or ours.
         let is_safe_copy = |file: &DataFile| files.len() == 1 && !file.location.name().contains("join");
         let can_stay = |file: &DataFile| {
             is_plain(&file.location.uri())
@@ -157,7 +164,8 @@ fn mixed_folders(tables: &Tables, side: Side) -> HashSet<String> {
         .collect()
 }
 
-/// A relative path for a copy, which keeps the partitions and the codec and nothing that Hadoop could trip over.
+/// A relative path for a copy, which keeps the partitions and the codec and
+/// nothing that Hadoop could trip over.
 fn plain_path(index: usize, file: &DataFile) -> String {
     let encode =
         |text: &[u8]| percent_encoding::percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string();

@@ -1,13 +1,14 @@
 //! The course of one `mrjoin submit`.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::client_log::ClientLog;
 use super::command::{Job, check_carried, check_input, check_path};
 use super::flags::{IoFlag, JobFlags, StrategyFlag, SubmitFlags};
-use super::job_plan::{Io, JobPlan, Planner, Strategy};
+use super::job_plan::{Io, JobPlan, Strategy};
 use super::launch::Launcher;
+use super::planner::{IN_MASTER, Planner};
 use super::shell;
 use super::staging::{Staging, needs_upload};
 use super::survey::Survey;
@@ -23,7 +24,7 @@ use crate::rows::LineBreaks;
 use crate::side::{Side, Sides};
 use crate::spec::names::is_explicitly_relative;
 use crate::spec::{Columns, Spec};
-use crate::storage::{Config, DataFile, Location, Mounts, StagedFolder};
+use crate::storage::{Config, DataFile, Location, Mounts, StagedFolder, list_table};
 use crate::task::report;
 
 impl SubmitFlags {
@@ -74,6 +75,12 @@ fn locate(mounts: &mut Mounts, path: &str) -> Result<Location> {
     if is_explicitly_relative(path) { mounts.locate(path) } else { mounts.locate_on_cluster(path) }
 }
 
+/// Hadoop's version, as in `hadoop-streaming-3.4.2.jar`. Empty if the name has none.
+fn version_of(jar: &Path) -> Vec<u32> {
+    let name = jar.file_name().unwrap_or_default().to_string_lossy();
+    name.split(['-', '.']).filter_map(|number| number.parse().ok()).collect()
+}
+
 /// Tells the tasks what only the top of a table shows.
 fn supply_columns(spec: &mut Spec, shapes: &Shapes) {
     for side in Side::BOTH {
@@ -122,7 +129,10 @@ impl<'a> Submission<'a> {
                 let part = run::create_part(&output.content(), "part-00000", flags.compress)?;
                 return run::join(self.spec, self.tables, None, Outlet::new(output.content(), part), outcome);
             }
-            match self.attempt(&plan, &flags, output) {
+            let mut log = ClientLog::default();
+            let result = self.attempt(&plan, &flags, output, &mut log);
+            let has_crashed = log.progress.is_some() && !log.knows_the_cause();
+            match result {
                 Err(Error { kind: Kind::Memory, message })
                     if plan.strategy == Strategy::Map && flags.strategy == StrategyFlag::Auto =>
                 {
@@ -134,6 +144,12 @@ impl<'a> Submission<'a> {
                 {
                     log::warn!("direct I/O failed ({message}); trying again with Hadoop's");
                     flags.io = IoFlag::Hadoop;
+                }
+                Err(Error { kind: Kind::Job, message })
+                    if plan.in_master && has_crashed && flags.property(IN_MASTER).is_none() =>
+                {
+                    log::warn!("{message}; trying again with tasks that Hadoop can retry");
+                    flags.properties.push((IN_MASTER.into(), "false".into()));
                 }
                 result => return result,
             }
@@ -157,17 +173,11 @@ impl<'a> Submission<'a> {
             file => file.map(|file| format!("{} is on another file system than the output", file.location)),
         };
         let counts_left = self.flags.common.report.min_matched.is_some();
-        let is_self_join = self.tables.is_self_join;
-        let plan = Planner {
-            spec: self.spec,
-            flags,
-            config,
-            surveys: &self.surveys,
-            is_self_join,
-            counts_left,
-            not_native,
-        }
-        .plan()?;
+        let (spec, surveys, is_self_join) = (self.spec, &self.surveys, self.tables.is_self_join);
+        let may_split_bzip2 = version_of(&self.jar) >= vec![3, 3, 5];
+        let planner =
+            Planner { spec, flags, config, surveys, is_self_join, may_split_bzip2, counts_left, not_native };
+        let plan = planner.plan()?;
         log::info!("{plan}");
         outcome.plan = serde_json::to_value(&plan).expect("plans serialise");
         Ok(plan)
@@ -190,40 +200,34 @@ impl<'a> Submission<'a> {
     ) -> Result<(Staging, Vec<String>)> {
         check_path(output)?;
         flags.name.iter().chain(&flags.queue).try_for_each(|text| check_carried(text))?;
-        let listed = self
-            .files_read(plan)
-            .filter(|file| plan.reads == Io::Hadoop && !self.is_uploaded(&file.location));
-        listed.map(|file| &file.location).try_for_each(check_input)?;
-        let mut staging = Staging::new(plan, self.tables, scratch, self.launcher.config.is_local_mode());
-        let arguments = Job { spec: self.spec, plan, flags, config: &self.launcher.config }.arguments(
-            &self.jar,
-            &mut staging,
-            output,
-        )?;
+        for DataFile { location, .. } in self.files_read(plan) {
+            if plan.reads == Io::Hadoop && !self.is_uploaded(location) {
+                check_input(location)?;
+            }
+        }
+        let config = &self.launcher.config;
+        let mut staging = Staging::new(plan, self.tables, scratch, config.is_local_mode());
+        let job = Job { spec: self.spec, plan, flags, config };
+        let arguments = job.arguments(&self.jar, &mut staging, output)?;
         Ok((staging, arguments))
     }
 
-    fn attempt(&self, plan: &JobPlan, flags: &JobFlags, output: &StagedFolder) -> Result<Account> {
+    fn attempt(
+        &self,
+        plan: &JobPlan,
+        flags: &JobFlags,
+        output: &StagedFolder,
+        log: &mut ClientLog,
+    ) -> Result<Account> {
         let (staging, arguments) = self.prepare(plan, flags, &output.scratch, &output.content())?;
-        let work = tempfile::Builder::new()
-            .prefix("mrjoin-")
-            .tempdir()
-            .context(Kind::Output, "making a temporary folder")?;
+        let work = tempfile::TempDir::with_prefix("mrjoin-").context(Kind::Output, "a temporary folder")?;
         let path = work.path().to_owned();
         let _cleanup = Cleanup::after(|| Ok(()), move || drop(work))?;
         staging.steps.iter().try_for_each(|step| step.carry_out(&path))?;
-        log::log!(
-            if flags.echo { log::Level::Info } else { log::Level::Debug },
-            "hadoop {}",
-            shell::line(&arguments)
-        );
-        let log = self.launcher.run(&arguments, &path, plan).map_err(|mut error| {
-            for (alias, name) in &staging.aliases {
-                error.message = error.message.replace(alias, name);
-            }
-            error
-        })?;
-        verify(plan, &log, &output.content())?;
+        let level = if flags.echo { log::Level::Info } else { log::Level::Debug };
+        log::log!(level, "hadoop {}", shell::line(&arguments));
+        self.launcher.run(&arguments, &path, plan, log).map_err(|error| staging.in_users_names(error))?;
+        verify(plan, log, &output.content())?;
         Ok(Account {
             uncounted: (plan.strategy == Strategy::Map).then_some(plan.held),
             ..report::parse_account(&log.counters)
@@ -253,7 +257,8 @@ fn verify(plan: &JobPlan, log: &ClientLog, output: &Location) -> Result<()> {
     if !log.has_counters() {
         bail!(
             Job,
-            "the job ended, but its counters cannot be had, so its output cannot be checked; is the history server up?"
+            "the job ended, but its counters cannot be had, so its output cannot be checked; \
+             is the history server up?"
         );
     }
     let read = log.counter(report::INPUT_BYTES);
@@ -265,24 +270,13 @@ fn verify(plan: &JobPlan, log: &ClientLog, output: &Location) -> Result<()> {
         );
     }
     if plan.writes == Io::Direct {
-        let sizes: Vec<_> = output
-            .list()?
-            .into_iter()
-            .filter(|(name, _)| name.starts_with("part-"))
-            .map(|(_, status)| status.size)
-            .collect();
-        let (found, told) = (
-            (sizes.len() as u64, sizes.iter().sum::<u64>()),
-            (log.counter(report::PART_FILES), log.counter(report::PART_BYTES)),
-        );
-        if found != told {
+        let parts = list_table(output)?;
+        let (files, bytes) = (parts.len() as u64, parts.iter().map(|part| part.status.size).sum::<u64>());
+        let (told_files, told_bytes) = (log.counter(report::PART_FILES), log.counter(report::PART_BYTES));
+        if (files, bytes) != (told_files, told_bytes) {
             bail!(
                 Job,
-                "the tasks wrote {} parts of {} bytes, but the output has {} of {}",
-                told.0,
-                told.1,
-                found.0,
-                found.1
+                "the tasks wrote {told_files} parts of {told_bytes} bytes, but {files} of {bytes} are there"
             );
         }
     }

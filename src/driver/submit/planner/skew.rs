@@ -1,6 +1,6 @@
 //! Finds the keys that would swamp a reducer.
 
-use super::survey::Survey;
+use crate::driver::submit::survey::Survey;
 use crate::shuffle::HotKey;
 use crate::side::{Side, Sides};
 use crate::spec::Spec;

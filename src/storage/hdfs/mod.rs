@@ -3,19 +3,18 @@
 //! Left alone, the crate retries a dead NameNode in silence for minutes, gives up a read after one pass over
 //! the replicas, and can wait for a frozen DataNode for ever.
 
-use std::io::{self, Read, Write};
+mod transfer;
+
+use std::io;
 use std::net::{TcpStream, ToSocketAddrs};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use bytes::Bytes;
-use futures::StreamExt;
-use futures::stream::BoxStream;
 use hdfs_native::client::FileStatus;
-use hdfs_native::file::FileWriter;
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 use tokio::runtime::{Builder, Runtime};
 
+use self::transfer::{Download, Upload};
 use super::{Config, FileSystem, FileType, Status, shell};
 use crate::error::{Context, Kind, Result, bail, error};
 use crate::rows::{Finish, Reader};
@@ -23,6 +22,7 @@ use crate::text::list;
 
 /// Few threads, since each takes address space, which YARN counts against a container.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    crate::machine::keep_freed_buffers();
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
     Builder::new_multi_thread().worker_threads(threads).enable_all().build().expect("threads can be started")
 });
@@ -44,7 +44,8 @@ pub(super) struct Hdfs {
 }
 
 impl Hdfs {
-    /// A name service as it is, and a host with its port. hdfs-native takes any bare name for a pair of NameNodes.
+    /// A name service as it is, and a host with its port. hdfs-native takes any bare
+    /// name for a pair of NameNodes.
     pub fn full_authority(authority: &str, config: &Config) -> String {
         if authority.contains(':') || config.get(&format!("dfs.ha.namenodes.{authority}")).is_some() {
             return authority.into();
@@ -144,7 +145,8 @@ impl Hdfs {
             }
             HdfsError::SASLError(_) | HdfsError::GSSAPIError(..) | HdfsError::NoSASLMechanism => {
                 storage(format!(
-                    "Kerberos authentication failed ({}); get a ticket with kinit, and check that libgssapi_krb5 is installed",
+                    "Kerberos authentication failed ({}); \
+                     get a ticket with kinit, and check that libgssapi_krb5 is installed",
                     first_line(&format!("{cause:?}"))
                 ))
             }
@@ -201,23 +203,11 @@ impl FileSystem for Hdfs {
     }
 
     fn open(&self, path: &str, offset: u64, limit: u64) -> io::Result<Reader> {
-        let status = self.status(path)?.ok_or(io::ErrorKind::NotFound)?;
-        let (offset, end) = (offset.min(status.size), offset.saturating_add(limit).min(status.size));
-        let packets = futures::stream::empty().boxed();
-        let mut download = Download {
-            hdfs: self.clone(),
-            path: path.into(),
-            status,
-            offset,
-            end,
-            packets,
-            packet: Bytes::new(),
-        };
-        match download.connect() {
+        match Download::start(self, path, offset, limit) {
             Err(error) if error.kind() == io::ErrorKind::Unsupported => {
                 shell::open(&format!("{}{path}", self.prefix), offset)
             }
-            connected => connected.map(|()| Box::new(download) as Reader),
+            download => Ok(Box::new(download?)),
         }
     }
 
@@ -226,7 +216,7 @@ impl FileSystem for Hdfs {
             Err(error) if error.kind() == io::ErrorKind::Unsupported => {
                 shell::create(&format!("{}{path}", self.prefix))
             }
-            writer => Ok(Box::new(Upload { hdfs: self.clone(), writer: Some(writer?) })),
+            writer => Ok(Box::new(Upload::new(self, writer?))),
         }
     }
 
@@ -262,87 +252,5 @@ impl FileSystem for Hdfs {
 
     fn is_encrypted(&self, file: &str) -> bool {
         self.ask(self.client.read(file)).is_err_and(|error| error.kind() == io::ErrorKind::Unsupported)
-    }
-}
-
-struct Download {
-    hdfs: Hdfs,
-    path: String,
-    /// The file must still be this one when it is opened again.
-    status: Status,
-    /// The bytes that are yet to arrive.
-    offset: u64,
-    end: u64,
-    packets: BoxStream<'static, hdfs_native::Result<Bytes>>,
-    packet: Bytes,
-}
-
-impl Download {
-    fn connect(&mut self) -> io::Result<()> {
-        let file = self.hdfs.ask(self.hdfs.client.read(&self.path))?;
-        if file.file_length() as u64 != self.status.size {
-            return Err(io::Error::other("the file changed while it was read"));
-        }
-        let _context = RUNTIME.enter();
-        self.packets =
-            file.read_range_stream(self.offset as usize, (self.end - self.offset) as usize).boxed();
-        Ok(())
-    }
-
-    fn next_packet(&mut self) -> io::Result<Bytes> {
-        let cut_short = || Err(HdfsError::DataTransferError("the file ends early".into()));
-        self.hdfs.transfer(async { self.packets.next().await.unwrap_or_else(cut_short) })
-    }
-}
-
-impl Read for Download {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.packet.is_empty() && self.offset < self.end {
-            // Opening again fetches the blocks' current places, and forgets which DataNodes failed.
-            self.packet = self.next_packet().or_else(|error| {
-                log::debug!("{}: {error}; opening it again", self.path);
-                if self.hdfs.status(&self.path)? != Some(self.status) {
-                    return Err(io::Error::other("the file changed while it was read"));
-                }
-                self.connect()?;
-                self.next_packet()
-            })?;
-            self.offset += self.packet.len() as u64;
-        }
-        let length = buffer.len().min(self.packet.len());
-        buffer[..length].copy_from_slice(&self.packet.split_to(length));
-        Ok(length)
-    }
-}
-
-struct Upload {
-    hdfs: Hdfs,
-    /// `None` after a failure, so that a compressor's last gasp does not wait all over again.
-    writer: Option<FileWriter>,
-}
-
-impl Upload {
-    fn take_writer(&mut self) -> io::Result<FileWriter> {
-        self.writer.take().ok_or_else(|| io::Error::other(error!(Storage, "an earlier write failed")))
-    }
-}
-
-impl Write for Upload {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let mut writer = self.take_writer()?;
-        let written = self.hdfs.transfer(writer.write_bytes(Bytes::copy_from_slice(bytes)))?;
-        self.writer = Some(writer);
-        Ok(written)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl Finish for Upload {
-    fn finish(mut self: Box<Self>) -> io::Result<()> {
-        let mut writer = self.take_writer()?;
-        self.hdfs.transfer(writer.close())
     }
 }

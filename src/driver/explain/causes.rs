@@ -1,143 +1,19 @@
-//! Why did so few rows match, or so many come out? Tries the likely causes on a sample of each table.
-//!
-//! It runs after the join, and only if the account gives a reason, so a join that matched well pays nothing.
+//! The causes that a hint can name. Each gives its hint if the samples bear it out.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use super::inspect::Shapes;
-use super::sample::Sample;
-use super::tables::Tables;
-use crate::account::Account;
+use super::{Case, NOTABLE, keys_of};
 use crate::join::Block;
-use crate::join::key::{NULL, readable};
+use crate::join::key::readable;
 use crate::rows::{Delimiter, Format};
 use crate::side::{Side, Sides};
 use crate::spec::{Column, Ignore, Spec};
 use crate::text::{Shown, list};
 
-/// A cause is named if it explains this share of a side's unmatched rows.
-const NOTABLE: f64 = 0.2;
-
 const MARKERS: [&str; 11] = ["NA", "N/A", "#N/A", "NULL", "None", "NaN", "nil", "(null)", "<NA>", "-", "?"];
 
-pub fn hints(spec: &Spec, tables: &Tables, shapes: &Shapes, account: &Account) -> Vec<String> {
-    let has_unmatched = Side::BOTH.iter().any(|&side| account.tables[side].unmatched > 0);
-    let multiplies = multiplies(spec, account);
-    let sample = |side: Side| {
-        let table = &tables.sides[side];
-        let budget = (table.size().unwrap_or(0) / 400).clamp(2 << 20, 32 << 20);
-        let shape = shapes[side].as_ref().filter(|_| has_unmatched || multiplies).ok_or(())?;
-        Sample::take(table, spec, side, shape, budget)
-            .map_err(|error| log::debug!("no sample to explain the join by: {error}"))
-    };
-    let Ok(samples) = Sides::try_new(sample) else { return Vec::new() };
-    let keys = Sides::new(|side| samples[side].keys(spec));
-    let found = Sides::new(|side| found_in(&keys[side], &keys[side.other()]));
-    let case = Case { spec, account, samples, keys, found };
-    let mut hints = Vec::new();
-    if has_unmatched {
-        hints.extend(
-            [Case::looser_keys, Case::two_encodings, Case::another_format, Case::another_column]
-                .iter()
-                .find_map(|cause| cause(&case)),
-        );
-        hints.extend(Side::BOTH.into_iter().filter_map(|side| case.marker(side)));
-        hints.extend(
-            Side::BOTH
-                .into_iter()
-                .filter_map(|side| case.header(side).or_else(|| case.repeated_header(side))),
-        );
-    }
-    hints.extend(multiplies.then(|| case.multipliers()).flatten());
-    hints
-}
-
-/// Whether there are more pairs than either side has matched rows, as there are if both repeat a key.
-fn multiplies(spec: &Spec, account: &Account) -> bool {
-    let tallies = Side::BOTH.map(|side| (spec.how.preserves(side), &account.tables[side]));
-    let alone: u64 = tallies
-        .iter()
-        .filter(|(preserved, _)| *preserved)
-        .map(|(_, tally)| tally.unmatched + tally.null_keyed)
-        .sum();
-    spec.how.pairs() && tallies.iter().all(|(_, tally)| account.written.saturating_sub(alone) > tally.matched)
-}
-
-fn keys_of(block: &Block) -> impl Iterator<Item = &[u8]> {
-    block.records().map(|record| record.key).filter(|&key| key != NULL)
-}
-
-/// How many of our rows have a key that is among theirs.
-fn found_in(ours: &Block, theirs: &Block) -> usize {
-    let theirs: HashSet<_, foldhash::fast::RandomState> = keys_of(theirs).collect();
-    keys_of(ours).filter(|key| theirs.contains(key)).count()
-}
-
-fn about(share: f64) -> String {
-    format!("about {:.0}%", 100.0 * share)
-}
-
-fn is_marker(key: &[u8]) -> bool {
-    MARKERS.iter().any(|marker| key.eq_ignore_ascii_case(marker.as_bytes()))
-}
-
-struct Case<'a> {
-    spec: &'a Spec,
-    account: &'a Account,
-    samples: Sides<Sample>,
-    keys: Sides<Block>,
-    /// The sampled rows that have a partner in the other sample.
-    found: Sides<usize>,
-}
-
 impl Case<'_> {
-    fn rows(&self, side: Side) -> f64 {
-        keys_of(&self.keys[side]).count() as f64
-    }
-
-    /// The share of a side's keyed rows that are unmatched. Where no task could count it, it is the sample's.
-    fn unmatched(&self, side: Side) -> f64 {
-        let tally = &self.account.tables[side];
-        match self.account.uncounted == Some(side) {
-            true => {
-                1.0 - (self.found[side] as f64 / self.samples[side.other()].coverage / self.rows(side))
-                    .min(1.0)
-            }
-            false => tally.unmatched as f64 / (tally.matched + tally.unmatched).max(1) as f64,
-        }
-    }
-
-    /// The share of a side's unmatched rows that would match if the samples' keys were `keys`.
-    fn mended(&self, side: Side, keys: &Sides<Block>) -> f64 {
-        let gained = found_in(&keys[side], &keys[side.other()]).saturating_sub(self.found[side]) as f64;
-        let (other, unmatched) = (&self.samples[side.other()], self.unmatched(side));
-        // The chance that a row's partner is in the other sample. Rows that did match tell it best.
-        let reach = match self.found[side] {
-            _ if other.is_whole() => 1.0,
-            _ if gained < 5.0 => return 0.0,
-            0..20 => other.coverage,
-            found => found as f64 / (self.rows(side) * (1.0 - unmatched)),
-        };
-        if unmatched > 0.0 && gained > 0.0 {
-            (gained / reach / (self.rows(side) * unmatched)).min(1.0)
-        } else {
-            0.0
-        }
-    }
-
-    /// The first side that `keys` would help notably, and by how much.
-    fn helped_by(&self, keys: &Sides<Block>) -> Option<(Side, f64)> {
-        Side::BOTH
-            .into_iter()
-            .map(|side| (side, self.mended(side, keys)))
-            .find(|&(_, share)| share >= NOTABLE)
-    }
-
-    fn keys_under(&self, spec: &Spec) -> Sides<Block> {
-        Sides::new(|side| self.samples[side].keys(spec))
-    }
-
-    fn looser_keys(&self) -> Option<String> {
+    pub fn looser_keys(&self) -> Option<String> {
         let ignoring =
             |ignore: &[Ignore]| self.keys_under(&Spec { ignore: ignore.to_vec(), ..self.spec.clone() });
         let mut needed = vec![Ignore::Case, Ignore::Spaces, Ignore::Zeros];
@@ -154,7 +30,7 @@ impl Case<'_> {
         Some(format!("{} of the unmatched {side} keys would match with --ignore {flag}", about(share)))
     }
 
-    fn two_encodings(&self) -> Option<String> {
+    pub fn two_encodings(&self) -> Option<String> {
         use encoding_rs::{BIG5, EUC_KR, GBK, SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
         let legacy = Side::BOTH
             .into_iter()
@@ -172,7 +48,8 @@ impl Case<'_> {
             });
         let ((side, share), encoding) = trials.max_by(|a, b| a.0.1.total_cmp(&b.0.1))?;
         Some(format!(
-            "the tables have two encodings: {} of the unmatched {side} keys would match if the {legacy} table were \
+            "the tables have two encodings: {} of the unmatched {side} keys would match if the \
+             {legacy} table were \
              converted with iconv -f {encoding} -t UTF-8",
             about(share)
         ))
@@ -183,7 +60,7 @@ impl Case<'_> {
         self.spec.tables.left.key.len() == 1 && Side::BOTH.iter().all(|&side| self.unmatched(side) >= 0.9)
     }
 
-    fn another_format(&self) -> Option<String> {
+    pub fn another_format(&self) -> Option<String> {
         let trials = Sides::new(|side| {
             let shape = &self.samples[side].shape;
             let quoted = (!shape.format.quotes)
@@ -209,7 +86,7 @@ impl Case<'_> {
         })
     }
 
-    fn another_column(&self) -> Option<String> {
+    pub fn another_column(&self) -> Option<String> {
         const MOST_COLUMNS: usize = 64;
         if !self.is_far_off() {
             return None;
@@ -242,12 +119,13 @@ impl Case<'_> {
         };
         let (left, right) = (column(Side::Left)?, column(Side::Right)?);
         Some(format!(
-            "another column may be the key: {} of the unmatched {side} rows would match with --on {left}={right}",
+            "another column may be the key: {} of the unmatched {side} rows would match with --on \
+             {left}={right}",
             about(share)
         ))
     }
 
-    fn marker(&self, side: Side) -> Option<String> {
+    pub fn marker(&self, side: Side) -> Option<String> {
         let markers = counts(keys_of(&self.keys[side]).filter(|key| is_marker(key)));
         let (marker, rows) = markers.into_iter().max_by_key(|&(marker, rows)| (rows, marker))?;
         let share = (rows as f64 / (self.rows(side) * self.unmatched(side))).min(1.0);
@@ -263,7 +141,7 @@ impl Case<'_> {
         })
     }
 
-    fn header(&self, side: Side) -> Option<String> {
+    pub fn header(&self, side: Side) -> Option<String> {
         let mut keys = keys_of(&self.keys[side]);
         let first = keys.next().filter(|&first| !self.samples[side].shape.header && !is_marker(first))?;
         let has_digit = |key: &[u8]| key.iter().any(u8::is_ascii_digit);
@@ -273,21 +151,24 @@ impl Case<'_> {
             self.samples[side.other()].shape.names.iter().flatten().any(|name| name.resembles(first));
         (stands_out || is_their_name).then(|| {
             let key = readable(first, self.spec.tables[side].key.len());
-            format!("the {side} table's first row, with the key {key}, looks like a header that was read as data; if it is, use --{side}-header")
+            format!(
+                "the {side} table's first row, with the key {key}, looks like a header that was \
+                 read as data; if it is, use --{side}-header"
+            )
         })
     }
 
-    fn repeated_header(&self, side: Side) -> Option<String> {
+    pub fn repeated_header(&self, side: Side) -> Option<String> {
         let (shape, [key]) = (&self.samples[side].shape, &self.spec.tables[side].key[..]) else {
             return None;
         };
         let name = shape.name(shape.resolve(side, key).ok()?).filter(|_| shape.header)?;
         keys_of(&self.keys[side]).any(|key| **name == *key).then(|| {
-            format!("a {side} row has the key {name}, like the header; if files were concatenated, give them one by one")
+            format!("a {side} row repeats the header {name}; if files were concatenated, give them apart")
         })
     }
 
-    fn multipliers(&self) -> Option<String> {
+    pub fn multipliers(&self) -> Option<String> {
         let counts = Sides::new(|side| counts(keys_of(&self.keys[side])));
         let pairs = counts.left.iter().filter_map(|(&key, &left)| Some((key, left, *counts.right.get(key)?)));
         let mut repeated: Vec<_> = pairs.filter(|&(_, left, right)| left > 1 && right > 1).collect();
@@ -321,4 +202,12 @@ fn counts<'a>(keys: impl Iterator<Item = &'a [u8]>) -> HashMap<&'a [u8], u64> {
 
 fn flag_value(marker: &[u8]) -> String {
     shlex::try_quote(&String::from_utf8_lossy(marker)).unwrap_or_default().into_owned()
+}
+
+fn about(share: f64) -> String {
+    format!("about {:.0}%", 100.0 * share)
+}
+
+fn is_marker(key: &[u8]) -> bool {
+    MARKERS.iter().any(|marker| key.eq_ignore_ascii_case(marker.as_bytes()))
 }

@@ -29,10 +29,26 @@ fn parse(flags: &str) -> Flags {
 }
 
 fn try_plan(left: Survey, right: Survey, flags: &str) -> Result<JobPlan> {
+    plan_at(&Config::default(), true, Sides { left, right }, flags)
+}
+
+fn plan_at(config: &Config, may_split_bzip2: bool, surveys: Sides<Survey>, flags: &str) -> Result<JobPlan> {
     let Flags { join, job } = parse(flags);
-    let (spec, config, surveys) = (&join.into_spec()?, &Config::default(), &Sides { left, right });
-    Planner { spec, flags: &job, config, surveys, is_self_join: false, counts_left: false, not_native: None }
+    let (spec, flags, surveys) = (&join.into_spec()?, &job, &surveys);
+    let (is_self_join, counts_left) = (false, false);
+    Planner { spec, flags, config, surveys, is_self_join, may_split_bzip2, counts_left, not_native: None }
         .plan()
+}
+
+#[test]
+fn an_old_hadoop_never_splits_bzip2() {
+    let mappers = |may_split| {
+        let left = Survey { files: vec![(GB, Some(Codec::Bzip2))], ..table(5 * GB) };
+        plan_at(&Config::default(), may_split, Sides { left, right: table(1000) }, "--io hadoop")
+            .unwrap()
+            .mappers
+    };
+    assert_eq!((mappers(true), mappers(false)), (10, 1));
 }
 
 fn plan(left: u64, right: u64, flags: &str) -> JobPlan {
@@ -58,6 +74,19 @@ fn a_table_that_fits_is_shipped_if_the_join_allows() {
     }
     assert_eq!(choice(GB, 100 * GB, "--unique right"), (Strategy::Reduce, Side::Right));
     assert!(try_plan(table(GB), table(GB), "--how full --strategy map").is_err());
+}
+
+#[test]
+fn a_few_gigabytes_are_joined_in_the_master_if_its_logs_can_be_had() {
+    let mut config = Config::default();
+    config.set("mapreduce.framework.name", "yarn");
+    let tasks = |config: &Config, left| {
+        let plan = plan_at(config, true, Sides { left: table(left), right: table(GB / 10) }, "").unwrap();
+        (plan.mappers, plan.in_master)
+    };
+    assert_eq!(tasks(&config, 3 * GB), (2, false));
+    config.set("yarn.log-aggregation-enable", "true");
+    assert_eq!((tasks(&config, 3 * GB), tasks(&config, 5 * GB)), ((1, true), (3, false)));
 }
 
 /// `docs/performance.md` works this one out.

@@ -1,11 +1,11 @@
-/* Preloaded into the cluster's processes: turns "listen everywhere" into "listen on 127.0.0.1".
- * The shuffle service and the application master have no setting for their address. */
+/* Preloaded into the test cluster's processes, for what Hadoop has no setting for. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <netinet/in.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* Turns "listen everywhere", which the shuffle service and the application master do, into "on 127.0.0.1". */
 int bind(int descriptor, __CONST_SOCKADDR_ARG wanted, socklen_t length) {
     const struct sockaddr_in *address = wanted.__sockaddr_in__;
     struct sockaddr_in loopback;
@@ -25,3 +25,8 @@ int socket(int family, int type, int protocol) {
     }
     return syscall(SYS_socket, family, type, protocol);
 }
+
+/* A real NameNode has disks of its own. Here each sync of its edit log would wait behind the DataNode's blocks,
+ * for data that `stop` deletes anyway. */
+int fsync(int descriptor) { return 0; }
+int fdatasync(int descriptor) { return 0; }
