@@ -44,6 +44,8 @@ impl<'a> HashJoin<'a> {
         account.add(streamed.read(&[plan.streamed()], writing, &mut workers, |worker, _, block| {
             joiner.probe(block, worker)
         })?);
+        // Held rows without a partner then come last, whichever thread had the others.
+        workers.iter_mut().try_for_each(Worker::flush)?;
         joiner.finish(&mut workers)?;
 
         for worker in workers {

@@ -36,6 +36,10 @@ impl<'a> Worker<'a> {
         &mut self.output.account
     }
 
+    pub fn flush(&mut self) -> Result<()> {
+        self.output.flush()
+    }
+
     /// Writes the last rows.
     pub fn close(mut self) -> Result<Account> {
         self.output.flush().map(|()| self.output.account)

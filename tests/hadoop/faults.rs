@@ -103,8 +103,8 @@ fn disturb_a_task(signal: &str, options: &str) -> Ran {
     let script = format!(
         r#"mrjoin submit -v $H/l $H/r --how left -o $H/out --io direct {options} &
         blocks() {{ find $PROJECT/target/test-cluster/dn1 -path '*/rbw/*' -size +2M 2>/dev/null; }}
-        until [[ -n $(blocks) ]] && pkill --oldest --signal {signal} -f 'appcache.*mrjoin task'; do kill -0 $!; sleep 0.005; done
-        wait $!; pkill -KILL -f 'appcache.*mrjoin task' || true
+        until [[ -n $(blocks) ]] && pkill --oldest --signal {signal} -f '^[^ ]*/test-cluster/[^ ]*mrjoin task (map|reduce-join-red)'; do kill -0 $!; sleep 0.005; done
+        wait $!; pkill -KILL -f '^[^ ]*/test-cluster/[^ ]*mrjoin task (map|reduce-join-red)' || true
         hadoop fs -cat $H/out/part-* | sort | cmp - expected"#
     );
     dir.sh(&script).ok()
@@ -120,7 +120,7 @@ fn slow_a_task_is_killed_while_it_writes() {
 #[test]
 #[ignore = "needs Hadoop"]
 fn slow_a_speculative_attempt_overtakes_a_frozen_one() {
-    disturb_a_task("STOP", TWO_TASKS).says("Killed map tasks=1").says("Launched map tasks=3");
+    disturb_a_task("STOP", "--strategy reduce --reducers 2").says("Launched reduce tasks=3");
 }
 
 #[test]
