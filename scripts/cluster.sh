@@ -18,6 +18,7 @@ usage: scripts/cluster.sh start|stop|env|install [options]
   --datanodes N   (1)
   --ha            two NameNodes, as hdfs://pair
   --kerberos      with a KDC and a ticket
+  --key NAME      with a key for encryption zones
   --no-yarn       HDFS only
 
 Needs Java 17, Maven and cc; micromamba for 2.10.2, which runs on Java 8; krb5-kdc and krb5-admin-server for --kerberos.
@@ -27,7 +28,7 @@ END
 
 scripts=$(cd "$(dirname "$0")" && pwd)
 target=$(dirname "$scripts")/target
-action=${1:-} dir=$target/cluster version=3.4.2 host=localhost port=9000 datanodes=1 ha=false kerberos=false yarn=true
+action=${1:-} dir=$target/cluster version=3.4.2 host=localhost port=9000 datanodes=1 ha=false kerberos=false yarn=true key=
 shift || usage
 while (($#)); do
   case $1 in
@@ -38,6 +39,7 @@ while (($#)); do
     --datanodes) datanodes=$2 && shift ;;
     --ha) ha=true ;;
     --kerberos) kerberos=true ;;
+    --key) key=$2 && shift ;;
     --no-yarn) yarn=false ;;
     *) usage ;;
   esac
@@ -154,6 +156,8 @@ start() {
     await kdc starting
     kinit -kt "$dir/hadoop.keytab" "hadoop/$host"
   fi
+  # The NameNode reads the key store once, as it starts.
+  if [[ -n $key ]]; then hadoop key create "$key" >"$dir/logs/key.log" 2>&1; fi
   start_hdfs
   if $yarn; then start_yarn; fi
   trap - EXIT

@@ -75,7 +75,6 @@ END
   site hdfs dfs.block.access.token.enable=true dfs.data.transfer.protection=authentication \
     ignore.secure.ports.for.testing=true "dfs.web.authentication.kerberos."{"principal=$principal","keytab=$keytab"}
   for daemon in dfs.namenode dfs.datanode; do site hdfs "$daemon.kerberos.principal=$principal" "$daemon.keytab.file=$keytab"; done
-  for daemon in yarn.resourcemanager yarn.nodemanager mapreduce.jobhistory; do
-    site yarn "$daemon.principal=$principal" "$daemon.keytab=$keytab"
-  done
+  for daemon in yarn.{resource,node}manager; do site yarn "$daemon.principal=$principal" "$daemon.keytab=$keytab"; done
+  site mapred "mapreduce.jobhistory.principal=$principal" "mapreduce.jobhistory.keytab=$keytab"
 }

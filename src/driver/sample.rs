@@ -4,6 +4,7 @@ use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use super::progress::Watched;
 use super::tables::Table;
@@ -17,6 +18,9 @@ use crate::spec::Spec;
 use crate::storage::{DataFile, FileType, open_lines};
 
 const WINDOWS: u64 = 64;
+
+/// While a DataNode is frozen each window may wait for it, so a sample settles for what it has by then.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Sample {
     pub side: Side,
@@ -36,7 +40,13 @@ impl Sample {
         let is_small = total <= budget && table.files.len() as u64 <= WINDOWS;
         let (window, step) = (budget / WINDOWS, total.div_ceil(WINDOWS).max(1));
         let (mut passed, mut covered, mut is_whole) = (0u64, 0, true);
+        let deadline = Instant::now() + PATIENCE;
+        let has_time = || Instant::now() < deadline;
         for (index, file) in table.files.iter().enumerate() {
+            if !has_time() {
+                is_whole = false;
+                break;
+            }
             let size = file.status.size;
             let mut starts: Vec<u64> =
                 (passed.next_multiple_of(step) - passed..size).step_by(step as usize).collect();
@@ -59,7 +69,7 @@ impl Sample {
             };
             let (stored, reached_end) = sample.read_top(table, index, reading, from_top)?;
             (covered, is_whole) = (covered + stored, is_whole && reached_end);
-            for start in starts.into_iter().filter(|&start| start >= stored) {
+            for start in starts.into_iter().filter(|&start| start >= stored && has_time()) {
                 covered += sample.read_window(file, reading, start..(start + window).min(size))?;
             }
         }

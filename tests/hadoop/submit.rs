@@ -293,8 +293,8 @@ fn what_is_missing_or_unfit_is_explained() {
 #[test]
 #[ignore = "needs Hadoop"]
 fn slow_an_encryption_zone_goes_through_hadoop() {
-    let cluster = Cluster::start("--no-yarn");
-    cluster.sh("hadoop key create zone; hadoop fs -mkdir /zone; hdfs crypto -createZone -keyName zone -path /zone; hadoop fs -put a.txt b.txt /zone").ok();
+    let cluster = Cluster::start("--no-yarn --key zone");
+    cluster.sh("hadoop fs -mkdir /zone; hdfs crypto -createZone -keyName zone -path /zone; hadoop fs -put a.txt b.txt /zone").ok();
     cluster
         .sh("mrjoin submit /zone/a.txt /zone/b.txt -o /zone/out; hadoop fs -cat /zone/out/part-*")
         .prints(FOUNDING_REDUCE)

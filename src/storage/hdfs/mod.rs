@@ -166,6 +166,9 @@ impl Hdfs {
             HdfsError::IOError(cause) => {
                 storage(format!("the connection to a DataNode or to {} failed: {cause}", self.namenodes))
             }
+            HdfsError::DataTransferError(text) => {
+                storage(format!("a DataNode failed: {}", first_line(&text)))
+            }
             other => storage(first_line(&format!("{other:?}"))),
         }
     }
