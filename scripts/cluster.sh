@@ -21,7 +21,7 @@ usage: scripts/cluster.sh start|stop|env|install [options]
   --key NAME      with a key for encryption zones
   --no-yarn       HDFS only
 
-Needs Java 17, Maven and cc; micromamba for 2.10.2, which runs on Java 8; krb5-kdc and krb5-admin-server for --kerberos.
+Needs Java 17, Maven and cc; micromamba for Hadoop before 3.4, which runs on Java 8; krb5-kdc and krb5-admin-server for --kerberos.
 END
   exit 2
 }
@@ -55,7 +55,7 @@ install_hadoop() {
   mkdir -p "$home"/{bin,etc/hadoop} "$home"/share/hadoop/webapps/{hdfs,datanode}
   mvn -B -q -f "$scripts/cluster/pom.xml" "-Dhadoop=$version" "-DoutputDirectory=$home/share/hadoop/tools/lib" \
     -DincludeScope=runtime dependency:copy-dependencies >&2
-  if [[ $version == 2.* && ! -d $home/jdk ]]; then micromamba create -q -y -p "$home/jdk" -c conda-forge openjdk=8 >&2; fi
+  if [[ $version != 3.4.* && ! -d $home/jdk ]]; then micromamba create -q -y -p "$home/jdk" -c conda-forge openjdk=8 >&2; fi
   cc -shared -fPIC -o "$home/preload.so" "$scripts/cluster/preload.c"
   for command in hadoop hdfs yarn mapred; do install "$scripts/cluster/hadoop" "$home/bin/$command"; done
   cat >"$home/share/hadoop/log4j.properties" <<'END'
@@ -85,7 +85,7 @@ write_environment() {
 daemon() {
   local name=$1
   shift
-  MRJOIN_CLUSTER=$dir LD_PRELOAD=$home/preload.so HADOOP_OPTS="-Xmx1g -XX:+UseSerialGC" \
+  MRJOIN_CLUSTER=$dir LD_PRELOAD=$home/preload.so HADOOP_OPTS="-Xmx1g -XX:+UseSerialGC -Djava.io.tmpdir=$dir/tmp" \
     setsid "$@" >"$dir/logs/$name.log" 2>&1 </dev/null &
   echo $! >"$dir/$name.pid"
 }
@@ -142,7 +142,7 @@ start() {
   stop
   if [[ -d $dir && -n $(ls -A "$dir") ]]; then echo "cluster.sh: $dir is not a cluster's folder" >&2 && exit 1; fi
   install_hadoop
-  mkdir -p "$conf" "$dir"/{logs,edits}
+  mkdir -p "$conf" "$dir"/{logs,edits,tmp}
   touch "$dir/.mrjoin-cluster"
   write_environment >"$dir/env"
   # shellcheck source=/dev/null

@@ -145,7 +145,7 @@ impl Width {
             }
             BadRows::Fail | BadRows::Pad => bail!(
                 Data,
-                "{} where the table has {} by its header, first row or --columns, in {}; \
+                "{} where the table has {} (like its first row, or --columns): {}; \
                  check --delimiter, or use --bad-rows skip{}",
                 count(row.width(), "column"),
                 self.columns,

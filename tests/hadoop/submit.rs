@@ -33,16 +33,26 @@ fn the_scripts_need_no_settings_and_can_run_twice() {
     dir.sh("$PROJECT/scripts/submit-map-join.sh $H/orders.txt $H/pdts.txt $H/m --local --how=anti --on 1; hadoop fs -cat $H/m/part-* | wc -l").prints("4\n");
 }
 
+fn on_an_older_hadoop(version: &str) {
+    let cluster = Cluster::start(&format!("--hadoop {version}"));
+    assert!(cluster.sh("hadoop version").ok().stdout.contains(version));
+    founding_jobs_by_script(&cluster.0, 1);
+    let submit = "mrjoin submit $H/in --right b.txt -o $H/r";
+    cluster.sh(&format!("{submit} --io direct --strategy reduce --reducers 3")).ok();
+    cluster.sh("hadoop fs -cat $H/r/part-r-*").gives(FOUNDING_REDUCE);
+    cluster.sh(&format!("{submit} --unique right")).fails(9, "repeats the key");
+}
+
 #[test]
 #[ignore = "needs Hadoop"]
-fn slow_older_hadoops() {
-    for version in ["2.10.2", "3.3.4"] {
-        let cluster = Cluster::start(&format!("--hadoop {version}"));
-        assert!(cluster.sh("hadoop version").ok().stdout.contains(version));
-        founding_jobs_by_script(&cluster.0, 1);
-        cluster.sh("mrjoin submit $H/in --right b.txt -o $H/r --io direct --strategy reduce --reducers 3; hadoop fs -cat $H/r/part-r-*").gives(FOUNDING_REDUCE);
-        cluster.sh("mrjoin submit $H/in --right b.txt -o $H/r --unique right").fails(9, "repeats the key");
-    }
+fn slow_hadoop_2_10_2() {
+    on_an_older_hadoop("2.10.2");
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn slow_hadoop_3_3_4() {
+    on_an_older_hadoop("3.3.4");
 }
 
 #[test]
@@ -258,12 +268,7 @@ fn what_changes_behind_the_job_fails_it() {
             "changed after the job was planned",
         ),
         ("echo '5\tx' | hadoop fs -appendToFile - $H/a.txt; hadoop \"$@\"", "hadoop", 3, "did they change?"),
-        (
-            "hadoop \"$@\"; hadoop fs -rm \"$H/.mrjoin-*/output/part-*\"",
-            "direct",
-            11,
-            "the tasks wrote 1 parts",
-        ),
+        ("hadoop \"$@\"; hadoop fs -rm \"$H/.mrjoin-*/*/part-*\"", "direct", 11, "the tasks wrote 1 parts"),
     ] {
         dir.write("meddler/bin/hadoop", format!("#!/bin/bash\n{meddling}\n"));
         dir.sh(&format!("chmod +x meddler/bin/hadoop; H=$H HADOOP_HOME=meddler mrjoin submit --local --io {io} $H/a.txt $H/b.txt -o $H/out")).fails(code, cause);

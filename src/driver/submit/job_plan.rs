@@ -77,9 +77,14 @@ impl fmt::Display for JobPlan {
         };
         writeln!(f, "plan: {io}: {}", self.io_reason)?;
         let tasks = |number: u64, noun, container: Container| {
-            format!("{} of {} MiB", count(number as usize, noun), container.memory_mb)
+            format!("{} ({} MiB each)", count(number as usize, noun), container.memory_mb)
         };
-        write!(f, "plan: {} for {}", tasks(self.mappers, "mapper", self.mapper), size(self.input_bytes))?;
+        write!(
+            f,
+            "plan: {} for {} of input",
+            tasks(self.mappers, "mapper", self.mapper),
+            size(self.input_bytes)
+        )?;
         if self.in_master {
             f.write_str(", in the application master")?;
         }

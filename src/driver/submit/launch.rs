@@ -51,6 +51,11 @@ impl Launcher {
     pub fn run(&self, arguments: &[String], work: &Path, plan: &JobPlan, log: &mut ClientLog) -> Result<()> {
         let mut command = self.installation.command("hadoop");
         command.args(arguments).current_dir(work).envs(LOG_AT_INFO);
+        // A client that is killed leaves its temporary jars. Hadoop's scripts split these options at spaces.
+        if let Some(work) = work.to_str().filter(|work| !work.contains(char::is_whitespace)) {
+            let users = std::env::var("HADOOP_CLIENT_OPTS").unwrap_or_default();
+            command.env("HADOOP_CLIENT_OPTS", format!("-Djava.io.tmpdir={work} {users}"));
+        }
         let running = Arc::new(Mutex::new(Running::default()));
         let start = || spawn(command).inspect(|(client, _)| lock(&running).client = Some(client.id()));
         let (launcher, to_stop) = (self.clone(), running.clone());
