@@ -32,7 +32,7 @@ run_tests() {
   trap 'scripts/cluster.sh stop --dir target/test-cluster' EXIT
   scripts/cluster.sh start --dir target/test-cluster --host hadoop01
   eval "$(scripts/cluster.sh env --dir target/test-cluster)"
-  MRJOIN_TEST_NETWORK=private cargo test --offline --locked -- --include-ignored "$@"
+  MRJOIN_TEST_NETWORK=private cargo test --offline --locked --workspace -- --include-ignored "$@"
 }
 
 if [[ ${1:-} == --in-private-network ]]; then
@@ -42,7 +42,7 @@ fi
 fetch_flights
 build_locales
 scripts/cluster.sh install >/dev/null
-cargo test --locked --no-run
+cargo test --locked --workspace --no-run
 if [[ ${1:-} == --all ]]; then
   prepare_slow_tests
   in_private_network scripts/test.sh --in-private-network "${@:2}"

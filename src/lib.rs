@@ -1,34 +1,15 @@
-//! Joins text tables, on one machine or under Hadoop Streaming. `docs/architecture.md` is the map.
-//!
-//! Each module imports only those above it. The library serves the executables and their tests, and is no
-//! stable interface.
+//! The `mrjoin` executable: finds and inspects the tables, joins them here or on Hadoop, and reports.
 
-pub mod error;
-pub mod exit;
-pub mod machine;
-pub mod parallel;
-pub mod side;
-pub mod text;
+mod cli;
+mod explain;
+mod inspect;
+mod outcome;
+mod progress;
+mod report;
+mod run;
+mod sample;
+mod stream;
+mod submit;
+mod tables;
 
-pub mod account;
-pub mod interrupt;
-
-pub mod rows;
-
-pub mod spec;
-
-pub mod plan;
-
-pub mod join;
-
-pub mod input;
-
-pub mod hash_join;
-
-pub mod shuffle;
-
-pub mod storage;
-
-pub mod task;
-
-pub mod driver;
+pub use cli::Cli;

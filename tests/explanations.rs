@@ -10,35 +10,23 @@ fn rows(row: impl Fn(usize) -> String) -> Vec<u8> {
 fn explains(dir: Dir, join: &str) {
     let numbers = rows(|n| format!("{n}\tx"));
     let words = rows(|n| format!("k{n}\tx"));
-    let chinese = rows(|n| format!("北京{n}\tx"));
+    let all_but_one = |row: fn(usize) -> String| rows(|n| if n == 50 { "k50\ta".into() } else { row(n) });
     let causes = [
         (
-            rows(|n| format!("{n:04}\ta")),
-            numbers.clone(),
-            "about 100% of the unmatched left keys would match with --ignore zeros\n",
-        ),
-        (
-            rows(|n| format!("K{}\ta", n + 1)),
+            all_but_one(|n| format!("K{}\ta", n + 1)),
             words.clone(),
-            "about 98% of the unmatched left keys would match with --ignore case\n",
+            "about 100% of the unmatched left keys would match with --ignore case\n",
         ),
-        (rows(|n| format!("k{n}\u{a0}\ta")), words.clone(), "would match with --ignore spaces\n"),
+        (all_but_one(|n| format!("k{n}\u{a0}\ta")), words.clone(), "would match with --ignore spaces\n"),
         (rows(|n| format!("k{n}\u{200b}\ta")), words.clone(), r#"unmatched (such as "k1\u{200b}""#),
-        (rows(|n| format!(" K{n}\ta")), words.clone(), "--ignore case,spaces\n"),
+        (all_but_one(|n| format!(" K{n}\ta")), words.clone(), "--ignore case,spaces\n"),
         (rows(|n| if n % 5 == 0 { "NA\ta".into() } else { format!("{n}\ta") }), numbers.clone(), "--null NA"),
-        ([b"id\tv\n", &numbers[..]].concat(), numbers.clone(), "use --left-header"),
-        (rows(|n| format!("\"{n}\"\ta")), numbers.clone(), "would match with --left-quotes\n"),
         (
-            rows(|n| format!("{n} a")),
-            rows(|n| format!("{n} x")),
+            rows(|n| format!("San Jose{n}")),
+            rows(|n| format!("San Juan{n}")),
             "--left-delimiter spaces --right-delimiter spaces",
         ),
         (rows(|n| format!("order{n}\tk{n}")), words.clone(), "would match with --on 2=1"),
-        (
-            encoding_rs::GBK.encode(str::from_utf8(&chinese).unwrap()).0.into(),
-            chinese,
-            "left table were converted with iconv -f GBK",
-        ),
         (
             rows(|n| format!("{}\ta", n.min(41))),
             rows(|n| format!("{}\tx", n.clamp(1, 46).min(41))),
@@ -66,15 +54,6 @@ fn through_run() {
 #[ignore = "needs Hadoop"]
 fn through_submit() {
     explains(hadoop::dir(), "mrjoin submit --local");
-}
-
-#[test]
-fn a_header_in_the_middle_is_pointed_out() {
-    let dir = Dir::new();
-    dir.write("t", "id\tv\n1\ta\n")
-        .sh("cat t t | mrjoin run - a.txt --on id=1")
-        .ok()
-        .says("files were concatenated");
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn saved_again_gives_the_same_rows() {
 #[test]
 fn a_title_is_named_with_the_lines_to_skip() {
     for title in ["Staff list\n\n", "Staff list,\n,\n", "Staff\nMay 2026\n"] {
-        for flags in ["--on id", "--header", ""] {
+        for flags in ["--on id", "--header", "--on 1 --left-header"] {
             as_either_table("t.csv", format!("{title}{CLEAN}"), flags, |ran| {
                 ran.fails(4, "line 1, \"Staff").says("-skip 2")
             });
@@ -63,7 +63,11 @@ fn a_title_is_not_taken_for_a_row_split_at_spaces() {
 #[test]
 fn an_unclear_delimiter_is_never_guessed() {
     as_either_table("t.csv", "1;2,5\n2;3,5\n", "", |ran| ran.fails(2, "both comma and semicolon fit"));
-    Dir::new().write("t", "1,x\n2,y\n").sh("mrjoin run a.txt t").fails(2, "--right-delimiter comma");
+    Dir::new()
+        .write("t", "1,x\n2,y\n")
+        .sh("mrjoin run a.txt t")
+        .prints("1\thuangbo\tx\n2\txuzheng\ty\n")
+        .says("--right-delimiter comma");
     Dir::new()
         .write("t", "1,x;z\n2,y;z\n")
         .sh("mrjoin run t a.txt --on 2=1")

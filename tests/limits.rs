@@ -79,3 +79,49 @@ fn rows_up_to_the_limits_are_joined() {
         .sh("mrjoin run wide b.txt")
         .fails(4, "the limit of 100000");
 }
+
+#[test]
+fn a_semi_join_holds_each_key_once() {
+    let dir = Dir::new();
+    dir.sh("(seq 5000 | sed 's/.*/1/'; echo 3; seq 5000 | sed 's/.*/1/') >r").ok();
+    dir.sh("map-join-mapper a.txt --right r --how semi --memory 1k").prints("1\thuangbo\n3\twangbaoqiang\n");
+    dir.sh("seq 5000 >r; map-join-mapper a.txt --right r --how anti --memory 1k").fails(7, "does not fit");
+}
+
+#[test]
+fn spilling_needs_few_open_files() {
+    let script = format!(
+        "{}; (ulimit -n 64; mrjoin run l r --how left --memory 1k --threads 4) | sort | cmp - expected",
+        numbered_tables(300_000)
+    );
+    Dir::new().sh(&script).ok();
+}
+
+#[test]
+fn a_very_wide_key_takes_no_quadratic_work() {
+    let dir = Dir::new();
+    dir.sh("for row in 1 2 3; do seq $row $((row + 99999)) | paste -s; done >l; cp l r").ok();
+    for flags in ["--on 1-100000 --how full", "--on 1-100000=100000-1 --how full --as-is"] {
+        // Processor time does not depend on the machine's load.
+        dir.sh(&format!("ulimit -t 8; mrjoin run -q l r {flags} >out")).ok();
+    }
+}
+
+#[test]
+fn long_rows_take_memory_for_one_thread_only() {
+    let dir = Dir::new();
+    dir.sh(r#"for key in $(seq 24); do printf '%s\t' $key; head -c 15000000 /dev/zero | tr '\0' x; echo; done >long; seq 24 >short"#).ok();
+    for tables in ["long short", "short long --unique right"] {
+        let peak = dir.peak_memory(&format!("mrjoin run -q {tables} --memory 16m --threads 16 >out"));
+        assert!((1..200).contains(&peak), "{tables}: {peak} MiB");
+        dir.sh("sort -n out | cmp - long").ok();
+    }
+}
+
+#[test]
+fn a_script_that_never_ends_is_killed() {
+    let mut dir = Dir::new();
+    dir.patience = std::time::Duration::from_secs(1);
+    assert_eq!(dir.sh("set -m; sleep 1000 & sleep 1000").code, None);
+    Dir::new().sh("ulimit -f; trap -p INT").prints("2097152\n");
+}

@@ -61,7 +61,7 @@ fn a_failure_leaves_the_old_output() {
             .fails(9, "1 of 3 left rows matched");
         for signal in ["INT", "TERM"] {
             let script = format!(
-                "set -m; mrjoin run - n -o {output} < <(yes 1) &
+                "set -m; mrjoin run - n -o {output} < <(seq 100000; sleep 3) &
                 until [[ -n $(find . -name '.mrjoin-*') ]]; do sleep 0.01; done; kill -{signal} $!; wait $! || kill -l $?"
             );
             dir.sh(&script).prints(&format!("{signal}\n"));
@@ -99,4 +99,94 @@ fn the_account_goes_to_standard_error() {
     let account = "left: 3 read, 1 matched, 2 unmatched (such as \"2\", \"3\")\nright: 3 read, 3 matched, 0 unmatched\noutput: 3 written\n";
     assert_eq!(dir.sh("mrjoin run a.txt b.txt").ok().stderr, account);
     assert_eq!(dir.sh("mrjoin run a.txt b.txt --quiet").ok().stderr, "");
+}
+
+#[test]
+fn only_standard_output_may_be_left_early() {
+    let dir = Dir::new();
+    dir.sh("seq 400000 >n; mkfifo pipe; head -n 1 pipe & mrjoin run n n -o pipe").fails(8, "Broken pipe");
+    for flag in ["--min-matched 99%", "--min-rows 1", "--report r"] {
+        dir.sh(&format!("mrjoin run n n {flag} | head -n 1")).fails(8, "Broken pipe");
+    }
+    dir.sh("grep -c '\"exit_code\": 8' r").prints("1\n");
+}
+
+#[test]
+fn a_report_that_cannot_be_written_keeps_the_old_output() {
+    let dir = Dir::new();
+    dir.sh("echo old >out; mrjoin run a.txt b.txt -o out --report /dev/full").fails(8, "--report");
+    dir.sh("cat out").prints("old\n");
+}
+
+#[test]
+fn an_empty_input_never_empties_a_good_output() {
+    let dir = Dir::new();
+    dir.sh("mkdir none; touch none/_SUCCESS").ok();
+    for output in ["file", "file.gz", "folder/"] {
+        let run = |flags: &str| dir.sh(&format!("mrjoin run {flags} -o {output}"));
+        run("none b.txt").ok();
+        run("none b.txt --min-matched 99%").fails(9, "0 of 0 left rows");
+        run("a.txt b.txt --min-rows 4").fails(9, "3 rows, which is below --min-rows 4");
+        run("a.txt b.txt --min-rows 3").ok();
+        run("none b.txt").fails(9, "because the left table is");
+        run("a.txt none").fails(9, "because the right table is");
+        dir.sh(&format!("mrjoin run {output} /dev/null --how anti")).prints(FOUNDING_REDUCE);
+        run("none b.txt --min-rows 0").ok();
+    }
+    dir.write("h", "id\n")
+        .sh("for twice in 1 2; do mrjoin run h h --on id -o names; done; cat names")
+        .prints("id\n");
+}
+
+#[test]
+fn a_marked_folder_is_replaced_only_while_it_is_as_we_wrote_it() {
+    let dir = Dir::new();
+    for meddling in
+        ["touch out/notes", "cp a.txt out/part-00001", "echo 1 >>out/part-00000", "mkdir out/dt=1"]
+    {
+        dir.sh(&format!(
+            "mrjoin run a.txt b.txt -o out/ --overwrite; {meddling}; mrjoin run a.txt b.txt -o out"
+        ))
+        .fails(8, "not as mrjoin wrote it");
+    }
+    let by_version_0_1 = "rm -r out; mkdir out; touch out/{_mrjoin,_SUCCESS,._SUCCESS.crc,part-r-00000.gz,part-00001.csv,.part-00001.csv.crc}";
+    dir.sh(&format!("{by_version_0_1}; mrjoin run a.txt b.txt -o out; cat out/part-*"))
+        .prints(FOUNDING_REDUCE);
+    dir.sh(&format!("{by_version_0_1}; touch out/mine; mrjoin run a.txt b.txt -o out"))
+        .fails(8, "holds mine");
+}
+
+#[test]
+fn what_a_killed_run_staged_is_private_and_is_removed_by_the_next() {
+    let dir = Dir::new();
+    let staged = "find . -maxdepth 1 -name '.mrjoin-*' -printf '%m\\n'";
+    let start = format!(
+        "mrjoin run - b.txt -o out/ < <(seq 100000; sleep 5) & until [[ -n $({staged}) ]]; do sleep 0.01; done"
+    );
+    let script = format!(
+        "{start}; mrjoin run a.txt b.txt -o other; {staged}; kill -KILL $!; wait $! || true; {staged}"
+    );
+    dir.sh(&script).prints("700\n700\n");
+    dir.sh(&format!("mrjoin run a.txt b.txt -o other; {staged}")).prints("");
+    let foreign = ".mrjoin-1-2-3-4-5-6";
+    dir.sh(&format!("mkdir {foreign}; mrjoin run a.txt b.txt -o other; ls -d {foreign}")).ok();
+}
+
+#[test]
+#[ignore = "needs setfacl"]
+fn the_new_output_has_the_old_ones_acl() {
+    let dir = Dir::new();
+    for (output, files) in [("file", "file"), ("out/", "out out/part-00000")] {
+        let run = format!("mrjoin run a.txt b.txt -o {output}");
+        let restrict =
+            format!("chmod o= {files}; setfacl -m g::---,u:$(id -u):r-x {files}; getfacl {files} >before");
+        dir.sh(&format!("{run}; {restrict}; {run}; getfacl {files} | diff before -")).ok();
+    }
+}
+
+#[test]
+fn a_suffix_never_promises_another_format() {
+    for name in ["x.json", "x.JSONL.gz", "x.xml"] {
+        Dir::new().sh(&format!("mrjoin run a.txt b.txt -o {name}")).fails(2, "delimited text");
+    }
 }

@@ -119,3 +119,8 @@ fn a_closed_pipe_is_quiet_in_a_shell() {
         assert_eq!(dir.sh(&format!("seq 400000 >n; {join} | head -n 1 | wc -l")).prints("1\n").stderr, "");
     }
 }
+
+#[test]
+fn a_shuffle_that_version_0_1_stored_is_still_joined() {
+    Dir::new().sh("reduce-join-reducer <$PROJECT/tests/stored/shuffle-1").prints(FOUNDING_REDUCE);
+}

@@ -3,23 +3,25 @@
 use std::collections::HashMap;
 
 use clap::Parser;
-use mrjoin::account::Account;
-use mrjoin::hash_join::HashJoin;
-use mrjoin::input::{Extent, Part, Reading, TableReader};
-use mrjoin::join::key::KeyMaker;
-use mrjoin::join::{Budget, Outlet};
-use mrjoin::rows::LineBreaks;
-use mrjoin::shuffle::control::Split;
-use mrjoin::shuffle::wire::{Frame, Framing};
-use mrjoin::shuffle::{HotKey, stable_hash};
-use mrjoin::side::{Side, Sides};
-use mrjoin::spec::names::Membership;
-use mrjoin::spec::{JoinFlags, Spec};
-use mrjoin::storage::{DataFile, list_table, local, open_lines};
-use mrjoin::task::{Briefing, Environment, map_join, mapper, reducer};
+use mrjoin_core::account::Account;
+use mrjoin_core::error::{Kind, Result};
+use mrjoin_core::files::{DataFile, list_table, local, open_lines};
+use mrjoin_core::hash_join::HashJoin;
+use mrjoin_core::input::{Extent, Part, Reading, TableReader};
+use mrjoin_core::join::key::KeyMaker;
+use mrjoin_core::join::{Budget, Outlet};
+use mrjoin_core::plan::Counting;
+use mrjoin_core::rows::LineBreaks;
+use mrjoin_core::shuffle::control::Split;
+use mrjoin_core::shuffle::wire::{Frame, Framing};
+use mrjoin_core::shuffle::{HotKey, stable_hash};
+use mrjoin_core::side::{Side, Sides};
+use mrjoin_core::spec::names::Membership;
+use mrjoin_core::spec::{JoinFlags, Spec};
+use mrjoin_core::task::{Briefing, Environment, Shipped, map_join, mapper, reducer};
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::sample::select;
+use proptest::sample::{select, subsequence};
 use proptest::test_runner::RngSeed;
 
 type Row = Vec<Vec<u8>>;
@@ -29,6 +31,14 @@ const VALUES: &[&[u8]] = &[
     b"a",
     b"a",
     b"b",
+    b"B",
+    b" a",
+    b"07",
+    b"7.0",
+    b"NA",
+    b"na",
+    b"a\\",
+    b"a:b",
     b"",
     br"\N",
     b"a\0b",
@@ -40,12 +50,22 @@ const VALUES: &[&[u8]] = &[
     &[b'x'; 300],
 ];
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Style {
+    Tsv,
+    Csv,
+    SparkCsv,
+    MySql,
+    Colons,
+}
+
 #[derive(Clone, Debug)]
 struct Table {
     rows: Vec<Row>,
     width: usize,
     key: Vec<usize>,
-    is_csv: bool,
+    style: Style,
+    has_header: bool,
     quotes_all: bool,
     line_end: &'static str,
     cuts: Vec<u64>,
@@ -58,41 +78,54 @@ struct Join {
     /// Sides and columns, or none for the default row.
     select: Vec<(Side, usize)>,
     memory: u64,
+    ignore: Vec<&'static str>,
+    null: Option<&'static str>,
+    unique: Option<Side>,
 }
 
 fn table(key_parts: usize, line_breaks: bool) -> impl Strategy<Value = Table> {
-    (key_parts..=4, any::<bool>()).prop_flat_map(move |(width, is_csv)| {
-        let mut values: Vec<_> = VALUES.iter().map(|value| value.to_vec()).collect();
-        values.extend((line_breaks && is_csv).then(|| b"x\r\n\"y\n".to_vec()));
-        let value = prop_oneof![3 => select(values), 1 => (0..30u8).prop_map(|n| n.to_string().into_bytes())];
-        let key = Just((0..width).collect::<Vec<_>>())
-            .prop_shuffle()
-            .prop_map(move |columns| columns[..key_parts].to_vec());
-        (
-            vec(vec(value, width), 0..25),
-            key,
-            any::<bool>(),
-            select(&["\n", "\r\n", "\r"][..]),
-            vec(0..1000u64, 0..6),
-        )
-            .prop_map(move |(rows, key, quotes_all, line_end, cuts)| Table {
-                rows,
-                width,
+    use Style::*;
+    (key_parts..=4, select(&[Tsv, Csv, SparkCsv, MySql, Colons][..]), any::<bool>()).prop_flat_map(
+        move |(width, style, has_header)| {
+            let mut values: Vec<_> = VALUES.iter().map(|value| value.to_vec()).collect();
+            values.extend(
+                (line_breaks && [Csv, SparkCsv, MySql].contains(&style)).then(|| b"x\r\n\"y\n".to_vec()),
+            );
+            let value =
+                prop_oneof![3 => select(values), 1 => (0..30u8).prop_map(|n| n.to_string().into_bytes())];
+            let key = Just((0..width).collect::<Vec<_>>())
+                .prop_shuffle()
+                .prop_map(move |columns| columns[..key_parts].to_vec());
+            (
+                prop_oneof![1 => Just(Vec::new()), 8 => vec(vec(value, width), 0..25)],
                 key,
-                is_csv,
-                quotes_all,
-                line_end,
-                cuts,
-            })
-    })
+                any::<bool>(),
+                select(&["\n", "\r\n", "\r"][..]),
+                vec(0..1000u64, 0..6),
+            )
+                .prop_map(move |(rows, key, quotes_all, line_end, cuts)| Table {
+                    rows,
+                    width,
+                    key,
+                    style,
+                    has_header,
+                    quotes_all,
+                    line_end,
+                    cuts,
+                })
+        },
+    )
 }
 
 fn join(kinds: &'static [&'static str], line_breaks: bool) -> impl Strategy<Value = Join> {
     let tables =
         (1..=2usize).prop_flat_map(move |parts| (table(parts, line_breaks), table(parts, line_breaks)));
     let columns = prop_oneof![Just(Vec::new()), vec((select(&Side::BOTH[..]), 0..12usize), 1..5)];
-    (select(kinds), tables, columns, select(&[1, 100, 700, 1 << 20][..])).prop_map(
-        |(how, (left, right), columns, memory)| {
+    let keys =
+        (subsequence(vec!["case", "spaces", "zeros"], 0..=3), select(&[None, Some("NA"), Some("007")][..]));
+    let unique = prop_oneof![6 => Just(None), 1 => Just(Some(Side::Right))];
+    (select(kinds), tables, columns, select(&[1, 100, 700, 1 << 20][..]), keys, unique).prop_map(
+        |(how, (left, right), columns, memory, (ignore, null), unique)| {
             let tables = Sides { left, right };
             let columns = columns
                 .into_iter()
@@ -102,6 +135,9 @@ fn join(kinds: &'static [&'static str], line_breaks: bool) -> impl Strategy<Valu
                 select: columns.map(|(side, column)| (side, column % tables[side].width)).collect(),
                 tables,
                 memory,
+                ignore,
+                null,
+                unique,
             }
         },
     )
@@ -109,23 +145,70 @@ fn join(kinds: &'static [&'static str], line_breaks: bool) -> impl Strategy<Valu
 
 const ALL_KINDS: &[&str] = &["inner", "left", "right", "full", "semi", "anti"];
 
-fn csv(row: &[Vec<u8>], needs_quotes: impl Fn(&[u8]) -> bool) -> Vec<u8> {
-    let quoted = |value: &Vec<u8>| {
-        [b"\"", &value.split(|&byte| byte == b'"').collect::<Vec<_>>().join(&b"\"\""[..])[..], b"\""].concat()
+fn replaced(value: &[u8], replacements: &[(u8, &[u8])]) -> Vec<u8> {
+    let replace = |byte: &u8| {
+        replacements.iter().find(|(old, _)| old == byte).map_or(vec![*byte], |(_, new)| new.to_vec())
     };
-    row.iter()
-        .map(|value| if needs_quotes(value) { quoted(value) } else { value.clone() })
-        .collect::<Vec<_>>()
-        .join(&b',')
+    value.iter().flat_map(replace).collect()
+}
+
+fn quoted(value: &[u8]) -> Vec<u8> {
+    [b"\"", &replaced(value, &[(b'"', b"\"\"")])[..], b"\""].concat()
 }
 
 impl Table {
-    fn text(&self) -> Vec<u8> {
-        let needs_quotes = |value: &[u8]| {
-            self.quotes_all || value.starts_with(b"\"") || value.iter().any(|byte| b",\r\n".contains(byte))
+    fn flags(&self, side: Side) -> String {
+        let (delimiter, escapes) = match self.style {
+            Style::Tsv => ("tab", "no-"),
+            Style::Csv => ("comma", "no-"),
+            Style::SparkCsv => ("comma", ""),
+            Style::MySql => ("tab", ""),
+            Style::Colons => ("::", "no-"),
         };
-        let lines =
-            self.rows.iter().map(|row| if self.is_csv { csv(row, needs_quotes) } else { row.join(&b'\t') });
+        let header = if self.has_header { "" } else { "no-" };
+        format!(
+            " --{side}-delimiter {delimiter} --{side}-{escapes}escapes --{side}-{header}header --{side}-columns {}",
+            self.width
+        )
+    }
+
+    fn spell(&self, value: &[u8]) -> Vec<u8> {
+        let is_quoted =
+            self.quotes_all || value.starts_with(b"\"") || value.iter().any(|byte| b",\r\n".contains(byte));
+        match self.style {
+            Style::Csv if is_quoted => quoted(value),
+            Style::SparkCsv if is_quoted => {
+                [b"\"", &replaced(value, &[(b'"', b"\\\""), (b'\\', br"\\")])[..], b"\""].concat()
+            }
+            Style::MySql if value != br"\N" => {
+                replaced(value, &[(b'\\', br"\\"), (b'\n', b"\\\n"), (b'\r', br"\r")])
+            }
+            _ => value.to_vec(),
+        }
+    }
+
+    /// The value as CSV, in which an empty string is quoted and a null is not.
+    fn as_output(&self, value: &[u8]) -> Vec<u8> {
+        match (self.style, value) {
+            (Style::MySql, br"\N") => Vec::new(),
+            (Style::MySql, b"") => quoted(value),
+            (Style::Csv | Style::SparkCsv, b"") if self.quotes_all => quoted(value),
+            _ if value.iter().any(|byte| b",\"\r\n".contains(byte)) => quoted(value),
+            _ => value.to_vec(),
+        }
+    }
+
+    fn text(&self) -> Vec<u8> {
+        let delimiter = match self.style {
+            Style::Tsv | Style::MySql => "\t",
+            Style::Csv | Style::SparkCsv => ",",
+            Style::Colons => "::",
+        };
+        let header: Row = (0..self.width).map(|column| format!("name{column}").into()).collect();
+        let rows = self.has_header.then_some(&header).into_iter().chain(&self.rows);
+        let lines = rows.map(|row| {
+            row.iter().map(|value| self.spell(value)).collect::<Vec<_>>().join(delimiter.as_bytes())
+        });
         let mut text = lines.collect::<Vec<_>>().join(self.line_end.as_bytes());
         text.extend(self.line_end.bytes().filter(|_| self.rows.len().is_multiple_of(2)));
         text
@@ -133,13 +216,6 @@ impl Table {
 
     fn data(&self) -> impl Iterator<Item = &Row> {
         self.rows.iter().filter(|row| row.iter().any(|value| !value.is_empty()))
-    }
-
-    fn key_of<'a>(&self, row: &'a Row) -> Option<Vec<&'a [u8]>> {
-        self.key
-            .iter()
-            .map(|&column| Some(&row[column][..]).filter(|&value| !value.is_empty() && value != br"\N"))
-            .collect()
     }
 }
 
@@ -155,19 +231,18 @@ impl Join {
             self.tables[side].key.iter().map(|column| (column + 1).to_string()).collect::<Vec<_>>().join(",")
         };
         let mut flags = format!(
-            "- --how {} --on {}={} --fill F --skip 0 --output-delimiter comma --memory {}",
+            "- --how {} --on {}={} --fill F --skip 0 --no-output-header --output-delimiter comma --memory {}",
             self.how,
             key(Side::Left),
             key(Side::Right),
             self.memory
         );
         for side in Side::BOTH {
-            let Table { is_csv, width, .. } = self.tables[side];
-            flags += &format!(
-                " --{side}-delimiter {} --{side}-columns {width}",
-                if is_csv { "comma" } else { "tab" }
-            );
+            flags += &self.tables[side].flags(side);
         }
+        flags.extend(self.ignore.iter().map(|what| format!(" --ignore {what}")));
+        flags.extend(self.null.map(|marker| format!(" --null {marker}")));
+        flags.extend(self.unique.map(|side| format!(" --unique {side}")));
         if !self.select.is_empty() {
             flags += &format!(
                 " --select {}",
@@ -181,8 +256,36 @@ impl Join {
         Flags::parse_from(flags.split(' ')).join.into_spec().unwrap()
     }
 
+    fn key_of(&self, side: Side, row: &Row) -> Option<Row> {
+        let loose = |value: &[u8]| {
+            let value = if self.ignore.contains(&"spaces") { value.trim_ascii() } else { value };
+            match str::from_utf8(value).ok().and_then(|text| text.parse::<f64>().ok()) {
+                Some(number) if self.ignore.contains(&"zeros") => number.to_string().into_bytes(),
+                _ if self.ignore.contains(&"case") => value.to_ascii_lowercase(),
+                _ => value.to_vec(),
+            }
+        };
+        let is_null = |value: &[u8]| {
+            value.is_empty()
+                || value == br"\N"
+                || self.null.is_some_and(|null| loose(null.as_bytes()) == loose(value))
+        };
+        self.tables[side]
+            .key
+            .iter()
+            .map(|&column| (!is_null(&row[column])).then(|| loose(&row[column])))
+            .collect()
+    }
+
+    fn breaks_unique(&self) -> bool {
+        let keys = |side| self.tables[side].data().filter_map(move |row| self.key_of(side, row));
+        self.unique.is_some_and(|side| {
+            keys(side).count() > keys(side).collect::<std::collections::HashSet<_>>().len()
+        })
+    }
+
     fn pair(&self, left: &Row, right: &Row) -> bool {
-        self.tables.left.key_of(left).is_some_and(|key| Some(key) == self.tables.right.key_of(right))
+        self.key_of(Side::Left, left).is_some_and(|key| Some(key) == self.key_of(Side::Right, right))
     }
 
     fn is_matched(&self, side: Side, row: &Row) -> bool {
@@ -229,12 +332,18 @@ impl Join {
         }
         let row: Row = columns
             .iter()
-            .map(|&(side, column)| pair[side].map_or(b"F".to_vec(), |row| row[column].clone()))
+            .map(|&(side, column)| {
+                pair[side].map_or(b"F".to_vec(), |row| self.tables[side].as_output(&row[column]))
+            })
             .collect();
-        [csv(&row, |value| value.iter().any(|byte| b",\"\r\n".contains(byte))), vec![b'\n']].concat()
+        [row.join(&b','), vec![b'\n']].concat()
     }
 
-    fn check(&self, output: &[u8], account: &Account) {
+    fn check(&self, output: &[u8], account: Result<Account>) {
+        if self.breaks_unique() {
+            return assert_eq!(account.unwrap_err().kind, Kind::Check);
+        }
+        let account = account.unwrap();
         let lines = |text: &[u8]| {
             let mut is_quoted = false;
             let ends_row = |&byte: &u8| {
@@ -253,7 +362,7 @@ impl Join {
             assert_eq!(tally.matched as usize, table.data().filter(|row| self.is_matched(side, row)).count());
             assert_eq!(
                 tally.null_keyed as usize,
-                table.data().filter(|row| table.key_of(row).is_none()).count()
+                table.data().filter(|row| self.key_of(side, row).is_none()).count()
             );
             assert_eq!(tally.read, tally.blank + tally.null_keyed + tally.matched + tally.unmatched);
         }
@@ -271,7 +380,7 @@ impl Join {
     fn splits<'a>(&self, side: Side, file: &'a DataFile) -> Vec<(Part<'a>, Split)> {
         let size = file.status.size;
         let mut cuts: Vec<_> =
-            self.tables[side].cuts.iter().map(|cut| cut * size / 1000).filter(|&cut| cut > 0).collect();
+            self.tables[side].cuts.iter().map(|cut| cut * size / 1000).filter(|&cut| cut > 1).collect();
         cuts.sort();
         cuts.dedup();
         let split = |range: &[u64]| {
@@ -288,11 +397,13 @@ impl Join {
 
     /// Some keys of `side`, as a sample would find them.
     fn hot_keys(&self, side: Side, reducers: usize) -> Vec<HotKey> {
-        let table = &self.tables[side];
-        let hash = |row: &Row| stable_hash(KeyMaker::default().key(&table.key, |column| &row[column]));
-        let rows = table
-            .data()
-            .filter(|row| table.key_of(row).is_some() && !self.spec().how.preserves(side.other()));
+        let (table, spec) = (&self.tables[side], self.spec());
+        let hash = |row: &Row| {
+            stable_hash(KeyMaker::new(&spec.nulls, &spec.ignore).key(&table.key, |column| &row[column]))
+        };
+        let rows = table.data().filter(|row| {
+            self.key_of(side, row).is_some() && !spec.how.preserves(side.other()) && self.unique != Some(side)
+        });
         rows.take(2).map(|row| HotKey { hash: hash(row), side, reducers }).collect()
     }
 }
@@ -330,18 +441,18 @@ fn job(framing: Framing, reducers: usize) -> Environment {
     Environment(variables)
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 600, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+macro_rules! with_seed { ($name:ident, $seed:literal) => { mod $name { use super::*; proptest! {
+    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed($seed), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn run_agrees(join in join(ALL_KINDS, true), held in select(&Side::BOTH[..]), threads in 1..=4usize, chunk_size in 1..200usize) {
         let (folder, spec) = (tempfile::tempdir().unwrap(), join.spec());
         let files = join.files(&folder);
         let open = |side: Side| TableReader::open(vec![files[side].part(LineBreaks::Quoted)], Reading { spec: &spec, side, chunk_size });
-        let hash_join = HashJoin::new(&spec, Sides::try_new(open).unwrap(), held, LineBreaks::Quoted).unwrap();
+        let hash_join = HashJoin::new(&spec, Sides::try_new(open).unwrap(), join.unique.unwrap_or(held), Counting::BothSides, LineBreaks::Quoted).unwrap();
         let outlet = Outlet::new("output", Vec::new());
-        let account = hash_join.run(Budget { bytes: join.memory, may_spill: true }, threads, &outlet).unwrap();
-        join.check(&outlet.into_inner(), &account);
+        let account = hash_join.run(Budget { bytes: join.memory, may_spill: true }, threads, &outlet);
+        join.check(&outlet.into_inner(), account);
     }
 
     #[test]
@@ -354,7 +465,7 @@ proptest! {
     ) {
         let folder = tempfile::tempdir().unwrap();
         let (files, job) = (join.files(&folder), job(framing, reducers));
-        let mut briefing = Briefing { held, ..Briefing::from(join.spec()) };
+        let mut briefing = Briefing { held: join.unique.unwrap_or(held), ..Briefing::from(join.spec()) };
         briefing.routing.hot_keys = Side::BOTH.iter().filter(|_| spread > 0).flat_map(|&side| join.hot_keys(side, spread)).collect();
         briefing.routing.hot_keys.sort_by_key(|key| key.hash);
         briefing.routing.hot_keys.dedup_by_key(|key| key.hash);
@@ -365,24 +476,28 @@ proptest! {
                 account.add(mapper::send(vec![(part, membership)], vec![split], &briefing, &job, &tagged).unwrap());
             }
         }
-        for input in shuffle(&tagged.into_inner(), framing, reducers) {
-            account.add(reducer::Flags::default().run_on(&input[..], &job, &output).unwrap());
-        }
-        join.check(&output.into_inner(), &account);
+        let reduce = |input: &Vec<u8>| reducer::Flags::default().run_on(&input[..], &job, &output).map(|part| account.add(part));
+        let reduced = shuffle(&tagged.into_inner(), framing, reducers).iter().try_for_each(reduce);
+        join.check(&output.into_inner(), reduced.map(|()| account));
     }
 
     #[test]
     fn map_side_agrees_and_keeps_the_order(join in join(&["inner", "left", "semi", "anti"], false)) {
         let folder = tempfile::tempdir().unwrap();
         let files = join.files(&folder);
-        let briefing = Briefing { shipped: vec![files.right.location.path.clone()], ..Briefing::from(Spec { memory: None, ..join.spec() }) };
+        let shipped = Shipped { links: vec![files.right.location.path.clone()], bytes: files.right.status.size, outer_partitions: 0 };
+        let briefing = Briefing { shipped, ..Briefing::from(Spec { memory: None, unique: None, ..join.spec() }) };
         let output = Outlet::new("output", Vec::new());
         for (part, _) in join.splits(Side::Left, &files.left) {
             map_join::join_as_planned(vec![part], &briefing, &Environment::default(), &output).unwrap();
         }
         prop_assert_eq!(output.into_inner().escape_ascii().to_string(), join.expected().escape_ascii().to_string());
     }
-}
+}}}}
+
+with_seed!(seed_1, 1);
+with_seed!(seed_2, 2);
+with_seed!(seed_3, 3);
 
 #[test]
 fn ranges_tile_a_file_wherever_they_are_cut() {
@@ -403,7 +518,8 @@ fn ranges_tile_a_file_wherever_they_are_cut() {
 #[test]
 fn buckets_reach_the_reducer_they_are_aimed_at() {
     for reducers in [1, 2, 31, 961, 1000, 1024, 29_791] {
-        for (index, bucket) in mrjoin::shuffle::address::Class::Hashed.buckets(reducers, 2).iter().enumerate()
+        for (index, bucket) in
+            mrjoin_core::shuffle::address::Class::Hashed.buckets(reducers, 2).iter().enumerate()
         {
             assert_eq!(
                 [b"0k", b"1L"].map(|tag| partition(&[&bucket[..], tag].concat(), reducers)),

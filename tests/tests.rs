@@ -4,9 +4,11 @@
 mod cases;
 mod docs;
 mod explanations;
+mod exports;
 mod flags;
 mod formats;
 mod hadoop;
+mod inputs;
 mod limits;
 mod outputs;
 mod pipes;

@@ -1,7 +1,9 @@
 //! A folder for each test, and a shell in it with the executables on the PATH.
 
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
@@ -9,6 +11,8 @@ pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 pub const FOUNDING_REDUCE: &str = "1\thuangbo\t1\n1\thuangbo\t2\n1\thuangbo\t3\n";
 pub const FOUNDING_MAP: &str =
     "1001\tpd001\t300\tapple\n1002\tpd002\t20\txiaomi\n1003\tpd003\t40\tcuizi\n1004\tpd002\t50\txiaomi\n";
+
+const LARGEST_FILE: u64 = 2 << 30;
 
 pub fn bin_dir() -> &'static Path {
     Path::new(env!("CARGO_BIN_EXE_mrjoin")).parent().unwrap()
@@ -18,13 +22,32 @@ pub struct Dir {
     folder: tempfile::TempDir,
     /// Run before each script.
     pub prelude: String,
+    pub patience: Duration,
+}
+
+pub struct Running {
+    script: String,
+    child: Child,
+    _alive: Sender<()>,
+}
+
+impl Running {
+    pub fn wait(self) -> Ran {
+        let output = self.child.wait_with_output().unwrap();
+        Ran {
+            script: self.script,
+            code: output.status.code(),
+            stdout: latin(output.stdout),
+            stderr: latin(output.stderr),
+        }
+    }
 }
 
 impl Dir {
     /// Has the founding tables in it, and knows of no Hadoop.
     pub fn new() -> Dir {
         let prelude = "unset ${!HADOOP_@} ${!MRJOIN_@}; export HADOOP_CONF_DIR=$TMPDIR".into();
-        let dir = Dir { folder: tempfile::tempdir().unwrap(), prelude };
+        let dir = Dir { folder: tempfile::tempdir().unwrap(), prelude, patience: Duration::from_secs(600) };
         fs::create_dir(dir.path("tmp")).unwrap();
         dir.sh("cp $PROJECT/examples/*/*.txt .").ok();
         dir
@@ -40,7 +63,7 @@ impl Dir {
         self
     }
 
-    pub fn command(&self, script: &str) -> Command {
+    fn command(&self, script: &str) -> Command {
         let mut command = Command::new("bash");
         command.args(["-o", "pipefail", "-ec", &format!("{}\n{script}", self.prelude)]).stdin(Stdio::null());
         command.env("PATH", format!("{}:{}", bin_dir().display(), env::var("PATH").unwrap()));
@@ -49,16 +72,45 @@ impl Dir {
             .env("TMPDIR", self.path("tmp"))
             .env("LC_ALL", "C")
             .current_dir(&self.folder);
+        // SAFETY: these calls may be made between fork and exec.
+        unsafe {
+            command.pre_exec(|| {
+                // A shell that starts the tests in the background has them ignore some signals.
+                for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP, libc::SIGTERM] {
+                    libc::signal(signal, libc::SIG_DFL);
+                }
+                libc::setrlimit(
+                    libc::RLIMIT_FSIZE,
+                    &libc::rlimit { rlim_cur: LARGEST_FILE, rlim_max: LARGEST_FILE },
+                );
+                libc::setsid();
+                Ok(())
+            })
+        };
         command
     }
 
+    /// Starts a script. It is killed, with all that it started, if it is still running after a while.
+    pub fn spawn(&self, script: &str) -> Running {
+        let child = self.command(script).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let (session, (_alive, ended)) = (child.id().to_string(), mpsc::channel());
+        let patience = self.patience;
+        thread::spawn(move || {
+            if ended.recv_timeout(patience) == Err(RecvTimeoutError::Timeout) {
+                Command::new("pkill").args(["-KILL", "--session", &session]).status().unwrap();
+            }
+        });
+        Running { script: script.into(), child, _alive }
+    }
+
     pub fn sh(&self, script: &str) -> Ran {
-        Ran::new(script, self.command(script).output().unwrap())
+        self.spawn(script).wait()
     }
 
     /// Runs one program, given with any redirections, and returns its peak resident memory in MiB.
     pub fn peak_memory(&self, program: &str) -> u64 {
-        let mut child = self.command(&format!("exec {program}")).spawn().unwrap();
+        let mut running = self.spawn(&format!("exec {program}"));
+        let child = &mut running.child;
         let mut peak = 0;
         while child.try_wait().unwrap().is_none() {
             let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
@@ -68,7 +120,7 @@ impl Dir {
             peak = peak.max(kib.unwrap_or(0) >> 10);
             thread::sleep(Duration::from_millis(2));
         }
-        assert!(child.wait().unwrap().success(), "{program}");
+        running.wait().ok();
         peak
     }
 }
@@ -76,7 +128,6 @@ impl Dir {
 /// Bytes are held as Latin-1, as in the table of cases.
 #[derive(Debug)]
 pub struct Ran {
-    #[allow(dead_code, reason = "shown when a test fails")]
     script: String,
     pub code: Option<i32>,
     pub stdout: String,
@@ -94,15 +145,6 @@ pub fn sorted(text: &str) -> Vec<&str> {
 }
 
 impl Ran {
-    pub fn new(script: &str, output: std::process::Output) -> Ran {
-        Ran {
-            script: script.into(),
-            code: output.status.code(),
-            stdout: latin(output.stdout),
-            stderr: latin(output.stderr),
-        }
-    }
-
     #[track_caller]
     pub fn ok(self) -> Ran {
         assert_eq!(self.code, Some(0), "{}\n{}{}", self.script, self.stdout, self.stderr);

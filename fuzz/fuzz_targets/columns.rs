@@ -1,8 +1,8 @@
 //! Column lists parse or are refused, and any name can be given in quotes.
 #![no_main]
 
-use mrjoin::spec::Columns;
-use mrjoin::spec::columns::{parse_columns, parse_on, parse_select};
+use mrjoin_core::spec::Columns;
+use mrjoin_core::spec::columns::{parse_columns, parse_on, parse_select};
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     if let Ok(key) = parse_on(text) {

@@ -1,7 +1,7 @@
 //! Rows do not depend on where chunks end, and survive being written and scanned again.
 #![no_main]
 
-use mrjoin::rows::{Chunk, Chunker, Delimiter, Format, LineBreaks, Scanner, Writing};
+use mrjoin_core::rows::{Chunk, Chunker, Delimiter, Format, LineBreaks, Scanner, Value, Writing};
 
 /// Each row's line and values, or `None` after an error.
 fn scan(text: &[u8], format: Format, chunk_size: usize) -> Option<Vec<(u64, Vec<Vec<u8>>)>> {
@@ -24,14 +24,15 @@ fn scan(text: &[u8], format: Format, chunk_size: usize) -> Option<Vec<(u64, Vec<
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [choice, chunk_size, text @ ..] = input else { return };
     let delimiter = Delimiter::NAMED[usize::from(choice / 2) % Delimiter::NAMED.len()].1;
-    let format = Format { delimiter, quotes: choice % 2 == 1 };
+    let delimiter = if choice & 64 == 0 { delimiter } else { "::".parse().unwrap() };
+    let format = Format { delimiter, quotes: choice % 2 == 1, escapes: *choice >= 128 };
     let rows = scan(text, format, text.len() + 1);
     assert_eq!(rows, scan(text, format, usize::from(*chunk_size) + 1));
 
     let writing = Writing { format: Format::new(Delimiter::COMMA, None), line_breaks: LineBreaks::Quoted };
-    for (_, values) in rows.into_iter().flatten() {
+    for (_, values) in rows.into_iter().flatten().filter(|(_, values)| !values[0].starts_with("\u{feff}".as_bytes())) {
         let mut line = Vec::new();
-        writing.write_all(values.iter().map(Vec::as_slice), &mut line).unwrap();
+        writing.write_all(values.iter().map(|value| Value::Plain(value)), &mut line).unwrap();
         line.push(b'\n');
         assert_eq!(scan(&line, writing.format, 64), Some(vec![(1, values)]));
     }

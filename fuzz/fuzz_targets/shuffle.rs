@@ -1,9 +1,9 @@
 //! The reducer gives rows or an error for any input, in either framing.
 #![no_main]
 
-use mrjoin::join::{Block, Budget, Outlet};
-use mrjoin::shuffle::Receiver;
-use mrjoin::shuffle::wire::Framing;
+use mrjoin_core::join::{Block, Budget, Outlet};
+use mrjoin_core::shuffle::Receiver;
+use mrjoin_core::shuffle::wire::Framing;
 
 /// Text lines as packed frames, so that a text seed gets the fuzzer past the control records and Snappy.
 fn repacked(text: &[u8]) -> Vec<u8> {

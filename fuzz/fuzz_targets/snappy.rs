@@ -3,7 +3,7 @@
 
 use std::io::{BufReader, Read};
 
-use mrjoin::rows::snappy::Decoder;
+use mrjoin_core::rows::snappy::Decoder;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let decode = |buffer: usize| {

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use mrjoin::task::{self, map_join};
+use mrjoin_core::task::{self, map_join};
 
 fn main() -> ExitCode {
     let flags = map_join::Flags::parse();

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use mrjoin::driver::Cli;
+use mrjoin::Cli;
 
 fn main() -> ExitCode {
     Cli::parse().main()

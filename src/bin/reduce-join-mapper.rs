@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use mrjoin::task::{self, mapper};
+use mrjoin_core::task::{self, mapper};
 
 fn main() -> ExitCode {
     let flags = mapper::Flags::parse();

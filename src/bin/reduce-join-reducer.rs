@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use mrjoin::task::{self, reducer};
+use mrjoin_core::task::{self, reducer};
 
 fn main() -> ExitCode {
     let flags = reducer::Flags::parse();

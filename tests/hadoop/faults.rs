@@ -1,7 +1,5 @@
 //! Daemons and tasks that die or freeze, failover, and Kerberos.
 
-use std::process::Stdio;
-
 use super::{Cluster, dir, yarn_turn};
 use crate::util::{FOUNDING_MAP, FOUNDING_REDUCE, Ran, numbered_tables, wait_until};
 
@@ -14,10 +12,10 @@ fn midway(cluster: &Cluster, join: &str, fault: &str) -> Ran {
     let gate = "(dd bs=1M count=20 iflag=fullblock status=none; touch midway; until [[ -e go ]]; do sleep 0.05; done; cat)";
     let script = format!("rm -f go; {}", join.replace("{gate}", gate));
     cluster.sh("rm -f midway").ok();
-    let child = cluster.0.command(&script).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let child = cluster.0.spawn(&script);
     wait_until(|| cluster.0.path("midway").exists());
     cluster.sh(&format!("{fault}; touch go")).ok();
-    Ran::new(&script, child.wait_with_output().unwrap())
+    child.wait()
 }
 
 fn loaded(options: &str) -> Cluster {
@@ -70,7 +68,7 @@ fn slow_a_failover_is_survived() {
     midway(&cluster, WRITE, "hdfs haadmin -transitionToStandby nn1; hdfs haadmin -transitionToActive nn2")
         .ok();
     cluster.sh(WRITTEN).ok();
-    let both = "{gate} <l | timeout 200 mrjoin run - hdfs://pair/r --how left -o hdfs://pair/out";
+    let both = "{gate} <l | timeout 200 mrjoin run - hdfs://pair:8020/r --how left -o hdfs://pair/out";
     midway(
         &cluster,
         both,
@@ -132,4 +130,10 @@ fn slow_a_job_loses_a_datanode() {
         kill -KILL $(<cluster/dn1.pid); wait $! || (cat log >&2; exit 1); cat log >&2"#;
     cluster.sh(script).ok().says("read and write HDFS directly");
     cluster.sh(WRITTEN).ok();
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn slow_a_frozen_direct_mapper_gets_a_rival() {
+    disturb_a_task("STOP", TWO_TASKS).says("Launched map tasks=3");
 }

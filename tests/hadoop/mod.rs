@@ -22,6 +22,16 @@ pub fn dir() -> Dir {
     dir
 }
 
+const NAMENODE_LOG: &str = "$PROJECT/target/test-cluster/logs/nn1.log";
+
+/// A command after which the script's clients have this property in a site file.
+fn set(site: &str, name: &str, value: &str) -> String {
+    format!(
+        "[[ -d conf ]] || cp -r $HADOOP_CONF_DIR conf; export HADOOP_CONF_DIR=$PWD/conf
+        sed -i '$i <property><name>{name}</name><value>{value}</value></property>' conf/{site}-site.xml"
+    )
+}
+
 /// The shared cluster runs one job at a time, and some tests check that it is idle.
 pub fn yarn_turn() -> MutexGuard<'static, ()> {
     static YARN: Mutex<()> = Mutex::new(());

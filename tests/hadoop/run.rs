@@ -1,6 +1,6 @@
 //! `mrjoin run` over HDFS.
 
-use super::dir;
+use super::{Cluster, NAMENODE_LOG, dir, set};
 use crate::util::{Dir, FOUNDING_REDUCE};
 
 #[test]
@@ -60,4 +60,63 @@ fn site_files_are_read_as_java_reads_them() {
     .sh("unset HADOOP_CONF_DIR; HADOOP_HOME=home mrjoin run a.txt b.txt -o hdfs://$H/out")
     .ok();
     dir.sh("hadoop fs -cat $H/out").prints(FOUNDING_REDUCE);
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn a_new_output_has_the_old_ones_attributes_or_is_not_begun() {
+    let dir = dir();
+    let run = "mrjoin run a.txt b.txt -o hdfs://$H/out/";
+    let show =
+        "hadoop fs -getfacl $H/out $H/out/part-00000; hadoop fs -count -q $H/out | awk '{ print $1, $3 }'
+        hdfs storagepolicies -getStoragePolicy -path $H/out";
+    dir.sh(&format!(
+        "{run}; hadoop fs -chgrp -R finance $H/out; hadoop fs -chmod -R 750 $H/out
+        hadoop fs -setfacl -m user:ann:r-x,default:user:bo:r-- $H/out; hdfs storagepolicies -setStoragePolicy -path $H/out -policy ONE_SSD
+        hdfs dfsadmin -setSpaceQuota 10g $H/out; ({show}) >before; {run}; ({show}) | diff before -; grep -q ONE_SSD before"
+    ))
+    .ok();
+    dir.sh(&format!("hadoop fs -chmod -R 777 $H; HADOOP_USER_NAME=guest {run}"))
+        .fails(8, "cannot be given the old one's attributes");
+    dir.sh("hadoop fs -ls -C $H | xargs -n1 basename").prints("out\n");
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn the_clients_own_trash_setting_counts() {
+    let run = "mrjoin run a.txt b.txt -o hdfs://$H/out/";
+    let script = format!(
+        "{}; {run}; {run}; {run}; hadoop fs -cat \".Trash/Current$H/out*/part-*\"",
+        set("core", "fs.trash.interval", "60")
+    );
+    dir().sh(&script).prints(&FOUNDING_REDUCE.repeat(2));
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn a_file_that_is_open_is_refused() {
+    let script = "hadoop fs -mkdir -p $H/t; mkfifo more; hadoop fs -put -d - $H/t/f <more & exec 3>more
+        until hadoop fs -test -e $H/t/f 3>&-; do kill -0 $!; done; mrjoin run hdfs://$H/t b.txt";
+    dir().sh(script).fails(3, "/t/f is still being written");
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn a_files_blocks_are_looked_up_once() {
+    let script = format!(
+        "seq 1000000 >n; mrjoin run n n -o hdfs://$H/n; mrjoin run hdfs://$H/n b.txt >out; grep -c \"cmd=open.*$H/n\" {NAMENODE_LOG}"
+    );
+    dir().sh(&script).prints("1\n");
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn slow_erasure_coding_is_kept_and_survives_a_lost_node() {
+    let cluster = Cluster::start("--no-yarn --datanodes 3");
+    cluster.sh("hdfs ec -enablePolicy -policy XOR-2-1-1024k; hadoop fs -mkdir /out; hdfs ec -setPolicy -path /out -policy XOR-2-1-1024k").ok();
+    cluster
+        .sh("seq 900000 >n; mrjoin run n n --threads 1 -o $FS/out; hdfs ec -getPolicy -path /out")
+        .prints("XOR-2-1-1024k\n");
+    let first_block = "$(find cluster/dn? -name 'blk_-*' ! -name '*.meta' -size +1M -printf '%f %p\\n' | sort | tail -n 1 | cut -d' ' -f2)";
+    cluster.sh(&format!("rm {first_block}; hadoop fs -cat /out/part-00000 | cmp - n")).ok();
 }

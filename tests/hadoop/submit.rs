@@ -6,7 +6,7 @@ use crate::util::{Dir, FOUNDING_MAP, FOUNDING_REDUCE, numbered_tables};
 const NOTHING_LEFT: &str = r#"
     yarn application -list 2>/dev/null | grep application_ || true
     hadoop fs -ls -C "$H/.mrjoin-*" '/tmp/hadoop-yarn/staging/hadoop/.staging/*' 2>/dev/null || true
-    find tmp -name 'mrjoin-*'"#;
+    find tmp -name '.mrjoin-*'"#;
 
 fn founding_jobs_by_script(dir: &Dir, times: usize) {
     dir.sh(
@@ -68,8 +68,10 @@ fn a_failed_refused_or_interrupted_job_leaves_all_as_it_was() {
     let is_as_it_was =
         || dir.sh(&format!("hadoop fs -cat $H/out/part-*; {NOTHING_LEFT}")).prints(FOUNDING_REDUCE);
 
+    dir.sh("hadoop fs -mkdir -p /tmp/hadoop-yarn/staging/another").ok();
     dir.sh(submit).fails(4, "/l: line 654321: 3 columns where the table has 2").says("running job_");
     is_as_it_was();
+    dir.sh(&format!("grep -c 'cmd=delete.*staging/another' {} || true", super::NAMENODE_LOG)).prints("0\n");
     dir.sh("mrjoin submit $H/l $H/r -o $H/out -D yarn.log-aggregation-enable=false")
         .fails(4, "exit code 4, and its log cannot be had: a row or file is malformed");
     dir.sh(&format!("{submit} --on 3")).fails(2, "no column 3");
@@ -95,7 +97,7 @@ fn awkward_text_arrives_unchanged_in_the_posix_locale() {
         .write(&format!("{name}.r"), "열 쇠\x01w\n1\x01x\n");
     dir.prelude += &format!("\nname={}", shlex::try_quote(name).unwrap());
     let flags = r#"--delimiter $'\001' --on '열 쇠' --how left --fill "$name" --name "$name.""#;
-    let expected = format!("열 쇠\x01v\x01도시\x01w\n1\x01a\x01부산\x01x\n2\x01b\x01부산\x01{name}\n");
+    let expected = format!("1\x01a\x01부산\x01x\n2\x01b\x01부산\x01{name}\n");
     let read_back =
         |at: &str| format!(r#"mrjoin run "{at}/$name.out" /dev/null --how anti --delimiter ctrl-a"#);
     dir.sh(r#"mkdir up; cp -r "$name"* up; hadoop fs -mkdir -p $H; LC_ALL=C.UTF-8 hadoop fs -put up $H"#)
@@ -145,6 +147,11 @@ fn a_dry_run_prints_commands_that_work() {
             .says("plan: inner join");
     }
     dir.sh("hadoop fs -ls -C $H | xargs -n1 basename | xargs").prints("0 1 2 in\n");
+    let over_old = "mrjoin submit $H/in --right b.txt --how anti -o $H/0 --overwrite --local --dry-run >commands; bash commands >&2";
+    dir.sh(&format!("{over_old}; hadoop fs -cat $H/0/part-*"))
+        .gives(FOUNDING_REDUCE)
+        .says("leave their unchecked result");
+    dir.sh("hadoop fs -cat \"$H/.mrjoin-*/output/part-*\"").gives("2\txuzheng\n3\twangbaoqiang\n");
 }
 
 #[test]
@@ -233,7 +240,10 @@ fn an_empty_folder_is_an_empty_table() {
             ))
         };
         join("./b.txt ./none --how anti").gives("1\t1\n1\t2\n1\t3\n");
-        join("./none ./b.txt --how left").prints("");
+        join("./a.txt ./none --how left --right-columns 2 --fill -")
+            .gives("1\thuangbo\t-\n2\txuzheng\t-\n3\twangbaoqiang\t-\n");
+        join("./none ./b.txt --how left").fails(9, "--min-rows 0");
+        join("./none ./b.txt --how left --min-rows 0").prints("");
     }
 }
 
@@ -265,7 +275,7 @@ fn what_changes_behind_the_job_fails_it() {
             "echo '4\tx' | hadoop fs -appendToFile - $H/a.txt; hadoop \"$@\"",
             "direct",
             3,
-            "changed after the job was planned",
+            "changed after the join was planned",
         ),
         ("echo '5\tx' | hadoop fs -appendToFile - $H/a.txt; hadoop \"$@\"", "hadoop", 3, "did they change?"),
         ("hadoop \"$@\"; hadoop fs -rm \"$H/.mrjoin-*/*/part-*\"", "direct", 11, "the tasks wrote 1 parts"),
@@ -306,6 +316,53 @@ fn slow_an_encryption_zone_goes_through_hadoop() {
         .says("encryption zone");
     cluster.sh("mrjoin run a.txt b.txt -o $FS/zone --overwrite").fails(8, "top of an encryption zone");
     cluster
-        .sh("mrjoin run $FS/zone/a.txt b.txt -o $FS/zone/file; hadoop fs -cat /zone/file")
+        .sh("for twice in 1 2; do mrjoin run $FS/zone/a.txt b.txt -o $FS/zone/file; done; hadoop fs -cat /zone/file")
         .prints(FOUNDING_REDUCE);
+    cluster
+        .sh(&format!(
+            "{}; mrjoin run a.txt b.txt -o $FS/zone/out",
+            super::set("core", "fs.trash.interval", "60")
+        ))
+        .ok();
+    cluster.sh("hadoop fs -cat /zone/.Trash/hadoop/Current/zone/out/part-*; hadoop fs -ls -C /zone | grep mrjoin || true").prints(FOUNDING_REDUCE);
+    cluster.sh("hadoop fs -mkdir /plain; hadoop fs -put a.txt /plain").ok();
+    cluster
+        .sh("mrjoin submit --left /plain --left /zone/a.txt --right /zone/b.txt -o /out --io direct")
+        .fails(2, "/zone/a.txt is in an encryption zone");
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn shipped_files_with_one_last_name_all_arrive() {
+    let (_turn, dir) = (yarn_turn(), dir());
+    dir.write("t/a/000000_0", "1\tx\n")
+        .write("t/b/000000_0", "2\ty\n")
+        .sh("hadoop fs -mkdir -p $H; hadoop fs -put t a.txt $H")
+        .ok();
+    // Hadoop leaves a file in place only if its URI spells the default file system alike.
+    let at = "hdfs://127.0.0.1:9000$H";
+    dir.sh(&format!("mrjoin submit {at}/a.txt {at}/t -o {at}/out; hadoop fs -cat $H/out/part-*"))
+        .prints("1\thuangbo\tx\n2\txuzheng\ty\n");
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn copies_are_private_and_checked() {
+    let dir = dir();
+    dir.write("t/dt=1/f", "1\tx\n").sh("hadoop fs -mkdir -p $H; hadoop fs -put t a.txt $H").ok();
+    dir.write("meddler/bin/hadoop", "#!/bin/bash\nstat -c %a . >$SEEN; hadoop fs -stat %a \"$H/.mrjoin-*\" >>$SEEN; : >mrjoin-table/dt=1/000000; hadoop \"$@\"\n");
+    dir.sh("chmod +x meddler/bin/hadoop; H=$H SEEN=$PWD/seen HADOOP_HOME=meddler mrjoin submit --local $H/a.txt $H/t -o $H/out")
+        .fails(3, "had 4 bytes when the job was planned, but 0 were shipped");
+    dir.sh("cat seen").prints("700\n700\n");
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn hidden_and_outer_partitions_reach_the_tasks() {
+    let dir = dir();
+    dir.write("t/dt=1/_src=a/f", "1\tp\n").write("t/dt=2/_src=b/f", "2\tq\n");
+    for tables in ["'./t/dt=*' ./a.txt", "./a.txt './t/dt=*'"] {
+        dir.sh(&format!("mrjoin submit --local {tables} --select key,dt,_src -o ./out; cat out/part-*"))
+            .gives("1\t1\ta\n2\t2\tb\n");
+    }
 }

@@ -1,0 +1,260 @@
+//! Opens a part, and reads what comes before its rows: signature, title lines and header.
+
+use super::delimiter::Doubt;
+use super::encode::locate;
+use super::{Extent, Origin, Part, Preview, header, title};
+use crate::error::{Result, bail, error};
+use crate::plan::{Projection, Shape, Witness};
+use crate::rows::{Chunk, Chunker, Delimiter, Format, LineBreaks, MAX_COLUMNS, Next, Scanner, foreign};
+use crate::side::Side;
+use crate::spec::{BadRows, Column, Selected, Spec, TableSpec};
+use crate::text::{Text, count, list};
+
+/// Which table is read, and how.
+#[derive(Clone, Copy)]
+pub struct Reading<'a> {
+    pub spec: &'a Spec,
+    pub side: Side,
+    /// How much is read at a time. The default leaves a chunk, its records and their output in the L2 cache.
+    pub chunk_size: usize,
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(spec: &'a Spec, side: Side) -> Reading<'a> {
+        Reading { spec, side, chunk_size: 64 << 10 }
+    }
+
+    pub fn table(self) -> &'a TableSpec {
+        &self.spec.tables[self.side]
+    }
+}
+
+/// An open part, positioned at its first row.
+pub struct Source {
+    pub origin: Origin,
+    pub format: Format,
+    /// Whether a `sep=` line gave the delimiter.
+    pub states_delimiter: bool,
+    chunker: Chunker,
+    /// Blank rows that came before that position.
+    pub blank_rows: u64,
+}
+
+impl Source {
+    /// Opens a part at its first line that is no title.
+    pub fn open(part: Part, reading: Reading) -> Result<Source> {
+        let Part { origin, open } = part;
+        let mut format = reading.table().format_of(&origin.file);
+        let mut states_delimiter = false;
+        let mut chunker = Chunker::new(open()?, reading.chunk_size);
+        let mut pass_preamble = || -> Result<()> {
+            foreign::refuse(chunker.peek(foreign::SIGNATURE)?)?;
+            chunker.skip_byte_order_mark()?;
+            let (is_empty, titles) = (chunker.peek(1)?.is_empty(), reading.table().skip.unwrap_or(0));
+            if let Some(stated) = stated_delimiter(chunker.peek(10)?).filter(|_| !reading.spec.as_is) {
+                if reading.table().delimiter.is_some_and(|given| given != stated) {
+                    bail!(
+                        Data,
+                        "line 1 says that the delimiter is {stated}, but the table's is {}",
+                        format.delimiter
+                    );
+                }
+                (format, states_delimiter) = (reading.table().format_with(stated), true);
+            }
+            chunker.skip_lines(titles.max(states_delimiter.into()))?;
+            if origin.extent == Extent::FirstSplit && !is_empty && chunker.line() <= titles {
+                bail!(Setup, "the first split ends within the lines of --skip; {LARGER_SPLITS}");
+            }
+            Ok(())
+        };
+        if !matches!(origin.extent, Extent::LaterSplit(_)) {
+            pass_preamble().map_err(|error| error.at(&origin.file))?;
+        }
+        if origin.line_breaks == LineBreaks::Quoted {
+            chunker.respect_quotes(format);
+        }
+        let mut source = Source { origin, format, states_delimiter, chunker, blank_rows: 0 };
+        source.drop_unnamed_partitions(reading).map(|()| source)
+    }
+
+    /// A folder above the table is a column if the flags name it, and the file has no column of that name.
+    fn drop_unnamed_partitions(&mut self, reading: Reading) -> Result<()> {
+        let is_named = |name: &Text| reading.spec.names_for(reading.side).any(|named| named.resembles(name));
+        self.origin.partitions.retain(|partition| !partition.is_outer || is_named(&partition.name));
+        if self.origin.partitions.iter().any(|partition| partition.is_outer) {
+            let own = match reading.table().given_names() {
+                Some(names) => names.to_vec(),
+                None => Preview::new(&self.peek()?, self.format)
+                    .0
+                    .into_iter()
+                    .take(1)
+                    .flat_map(|row| row.values)
+                    .collect(),
+            };
+            self.origin.partitions.retain(|partition| {
+                !partition.is_outer || !own.iter().any(|name| name.resembles(&partition.name))
+            });
+        }
+        Ok(())
+    }
+
+    /// Refills `chunk`, or returns `false` at the end.
+    pub fn next_chunk(&mut self, chunk: &mut Chunk) -> Result<bool> {
+        self.next_chunk_within(usize::MAX, chunk).map(|next| next == Next::Chunk)
+    }
+
+    pub fn next_chunk_within(&mut self, limit: usize, chunk: &mut Chunk) -> Result<Next> {
+        self.chunker
+            .next_chunk_within(limit, chunk)
+            .map_err(|error| error.at(self.origin.place(self.chunker.line())))
+    }
+
+    pub fn starts_with_long_row(&mut self) -> Result<bool> {
+        let mut chunk = Chunk::default();
+        let next = self.next_chunk_within(crate::rows::LONG_ROW, &mut chunk)?;
+        if next == Next::Chunk {
+            self.chunker.put_back(&chunk, 0);
+        }
+        Ok(next == Next::Long)
+    }
+
+    /// The next lines, which stay unread.
+    pub fn peek(&mut self) -> Result<Chunk> {
+        let mut chunk = Chunk::default();
+        self.next_chunk(&mut chunk)?;
+        self.chunker.put_back(&chunk, 0);
+        Ok(chunk)
+    }
+
+    pub fn doubt_delimiter(&mut self, reading: Reading) -> Result<Option<Doubt>> {
+        if self.states_delimiter {
+            return Ok(None);
+        }
+        let table = reading.table();
+        let selected = reading.spec.select.iter().flat_map(|item| match item {
+            Selected::Qualified(side, columns) if *side == reading.side => &columns[..],
+            _ => &[],
+        });
+        let partitions = self.origin.partition_names();
+        let is_in_file = |column: &&Column| match column {
+            Column::Number(number) => *number > 1 + partitions.len(),
+            Column::Name(name) => !partitions.contains(name),
+        };
+        let wanted: Vec<_> = table.key.iter().chain(selected).filter(is_in_file).collect();
+        Ok(Doubt::about(&self.peek()?, table, self.format, &wanted))
+    }
+
+    /// Reads the header, if there is one, and checks the flags against the columns.
+    /// `None` if there are no rows and nothing else gives the columns.
+    pub fn read_shape(&mut self, reading: Reading) -> Result<Option<Witness>> {
+        let file = self.origin.file.clone();
+        let header = reading.table().has_header(&self.origin.partition_names());
+        let is_at_top = !matches!(self.origin.extent, Extent::LaterSplit(_));
+        if let Some(doubt) = self.doubt_delimiter(reading)?.filter(|_| !reading.spec.as_is) {
+            return Err(doubt.refusal(reading.side).at(file));
+        }
+        if is_at_top && !reading.spec.as_is {
+            let preview = Preview::new(&self.peek()?, self.format);
+            title::refuse(&preview, reading.spec, reading.side, header)
+                .and_then(|()| header::refuse(&preview, reading.spec, reading.side, header))
+                .map_err(|error| error.at(&file))?;
+        }
+        let first_row = self.first_row(header && is_at_top)?;
+        let checked_shape = || {
+            let shape = match first_row {
+                Some(names) if header && is_at_top => Some(self.shape_from_header(names, reading)?),
+                None if header && self.origin.extent == Extent::FirstSplit && self.chunker.line() > 1 => {
+                    bail!(Setup, "the first split ends before the header; {LARGER_SPLITS}")
+                }
+                row => self.shape_from_row(row, header, reading)?,
+            };
+            shape.map(|shape| Projection::new(reading.spec, reading.side, &shape).map(|_| shape)).transpose()
+        };
+        let shape = checked_shape().map_err(|error| error.at(&file))?;
+        Ok(shape.map(|shape| Witness { file, shape }))
+    }
+
+    fn given_shape(&self, reading: Reading) -> Option<Shape> {
+        let Shape { width, names, .. } = Shape::given(reading.table(), self.format)?;
+        Some(self.shape(width, reading.table().has_header(&self.origin.partition_names()), names))
+    }
+
+    fn shape(&self, width: usize, header: bool, names: Option<Vec<Text>>) -> Shape {
+        let outer_partitions = self.origin.partitions.iter().filter(|partition| partition.is_outer).count();
+        Shape {
+            format: self.format,
+            width,
+            header,
+            names,
+            partitions: self.origin.partition_names(),
+            outer_partitions,
+        }
+    }
+
+    fn shape_from_header(&self, names: Vec<Text>, reading: Reading) -> Result<Shape> {
+        let given = self.given_shape(reading);
+        if let Some(given) = given.filter(|given| given.width != names.len() || !given.agrees_with(&names)) {
+            let (names, side, columns) = (list(&names), reading.side, given.describe());
+            bail!(
+                Data,
+                "the header is {names}, but by --columns or its first file the {side} table has {columns}"
+            );
+        }
+        let names = reading.table().given_names().map_or(names, <[Text]>::to_vec);
+        Ok(self.shape(names.len(), true, Some(names)))
+    }
+
+    fn shape_from_row(
+        &self,
+        row: Option<Vec<Text>>,
+        header: bool,
+        reading: Reading,
+    ) -> Result<Option<Shape>> {
+        let (None, Some(row)) = (&reading.table().columns, row) else {
+            return Ok(self.given_shape(reading));
+        };
+        if reading.spec.bad_rows != BadRows::Fail {
+            bail!(Usage, "the first row may be a bad one; with --bad-rows, give --{}-columns", reading.side);
+        }
+        Ok(Some(self.shape(row.len(), header, None)))
+    }
+
+    /// The first row that is not blank. It stays unread unless `consume` is set.
+    fn first_row(&mut self, consume: bool) -> Result<Option<Vec<Text>>> {
+        let (mut chunk, mut scanner) = (Chunk::default(), Scanner::default());
+        while self.next_chunk(&mut chunk)? {
+            let mut rows = scanner.scan(&chunk.bytes, self.format, self.origin.line_breaks);
+            let found = loop {
+                match rows.next_row() {
+                    Ok(Some(row)) if row.is_blank() => self.blank_rows += 1,
+                    Ok(Some(row)) if row.width() > MAX_COLUMNS => {
+                        let columns = count(row.width(), "column");
+                        break Err(error!(
+                            Data,
+                            "{columns} are more than the limit of {MAX_COLUMNS}; check --delimiter"
+                        ));
+                    }
+                    other => break other.map(|row| row.map(|row| row.values().map(Text::from).collect())),
+                }
+            };
+            if let Some(values) = found.map_err(|error| locate(error, &rows, &self.origin, &chunk))? {
+                self.chunker.put_back(&chunk, if consume { rows.extent().end } else { rows.extent().start });
+                return Ok(Some(values));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The delimiter in the line `sep=;`, which Excel obeys.
+fn stated_delimiter(start: &[u8]) -> Option<Delimiter> {
+    match *start {
+        [b's', b'e', b'p', b'=', byte, b'\n' | b'\r', ..]
+        | [b'"', b's', b'e', b'p', b'=', byte, b'"', b'\n' | b'\r', ..] => {
+            Delimiter::from_bytes(&[byte]).ok()
+        }
+        _ => None,
+    }
+}
+
+const LARGER_SPLITS: &str = "raise -D mapreduce.input.fileinputformat.split.minsize";

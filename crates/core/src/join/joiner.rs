@@ -1,0 +1,253 @@
+//! The one join algorithm: `hold` one side, `seal`, `probe` with the other, `finish`.
+
+use std::sync::Mutex;
+
+use super::key::{NULL, null_word, readable};
+use super::output::Output;
+use super::spill::{Partition, Scatter, Spill};
+use super::table::Table;
+use super::{Block, Record, Sink};
+use crate::account::Account;
+use crate::error::{Error, Result, bail, error};
+use crate::parallel::{self, lock};
+use crate::plan::Plan;
+use crate::rows::LONG_ROW;
+use crate::text::size;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    pub bytes: u64,
+    /// Spilling gives up the streamed side's order, which a map-side join promises.
+    pub may_spill: bool,
+}
+
+/// What each thread has to itself.
+pub struct Worker<'a> {
+    output: Output<'a>,
+    scatter: Scatter,
+    block: Block,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(plan: &'a Plan, sink: &'a dyn Sink) -> Worker<'a> {
+        Worker { output: Output::new(plan, sink), scatter: Scatter::default(), block: Block::default() }
+    }
+
+    pub fn account(&mut self) -> &mut Account {
+        &mut self.output.account
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.output.flush()
+    }
+
+    /// Writes the last rows.
+    pub fn close(mut self) -> Result<Account> {
+        self.output.flush().map(|()| self.output.account)
+    }
+}
+
+pub struct Joiner<'a> {
+    plan: &'a Plan,
+    budget: Budget,
+    table: Table,
+    /// Once set, it has all the records and the table none.
+    spill: Option<Spill>,
+    scatter: Scatter,
+    /// How many times the records at hand were partitioned.
+    level: u64,
+    /// Whether a held key is the word `null`, and must not match.
+    holds_null_word: bool,
+}
+
+impl<'a> Joiner<'a> {
+    pub fn new(plan: &'a Plan, budget: Budget) -> Joiner<'a> {
+        let table = Table::new(budget.bytes);
+        Joiner {
+            plan,
+            budget,
+            table,
+            spill: None,
+            scatter: Scatter::default(),
+            level: 0,
+            holds_null_word: false,
+        }
+    }
+
+    pub fn hold(&mut self, block: &Block) -> Result<()> {
+        let mut records = block.records();
+        if let Some(spill) = &self.spill {
+            return spill.write(records, &mut self.scatter);
+        }
+        let Plan { how, tracks_held, unique, key_parts, joins_null_words, .. } = *self.plan;
+        let only_keys_matter = !how.pairs() && !tracks_held && !unique;
+        let mut insert = |record: Record| {
+            self.holds_null_word |= !joins_null_words && null_word(record.key, key_parts).is_some();
+            self.table.insert(record)
+                || (only_keys_matter && self.table.drop_repeats() && self.table.insert(record))
+        };
+        let Some(excess) = records.find(|&record| !insert(record)) else {
+            return Ok(());
+        };
+        let (side, budget) = (self.plan.held, size(self.budget.bytes));
+        if !self.budget.may_spill {
+            bail!(
+                Memory,
+                "the {side} table does not fit in {budget}; \
+                 raise --memory, --select fewer columns, or join reduce-side"
+            );
+        }
+        log::debug!("the {side} rows at hand do not fit in {budget}; partitioning them to disk");
+        let held = || self.table.records().chain([excess]);
+        let spill = Spill::new(self.level + 1, held().map(|record| record.key));
+        spill.write(held().chain(records), &mut self.scatter)?;
+        self.spill = Some(spill);
+        self.table.clear();
+        Ok(())
+    }
+
+    pub fn seal(&mut self) -> Result<()> {
+        if let Some(spill) = &mut self.spill {
+            spill.end_held_side();
+        }
+        match self.table.index() {
+            Some(key) if self.plan.unique => Err(repeated(self.plan, key)),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn probe(&self, block: &Block, worker: &mut Worker) -> Result<()> {
+        if let Some(spill) = &self.spill {
+            return spill.write(block.records(), &mut worker.scatter);
+        }
+        let (table, output) = (&self.table, &mut worker.output);
+        let (pairs, side, tracks_held) = (self.plan.how.pairs(), self.plan.streamed(), self.plan.tracks_held);
+        table.look_up(
+            block.records(),
+            #[inline(always)]
+            |streamed, group| {
+                if let Some(group) = group {
+                    if self.holds_null_word {
+                        refuse_null_word(self.plan, streamed.key)?;
+                    }
+                    if tracks_held {
+                        table.mark_matched(group);
+                    }
+                    if pairs {
+                        table.for_each_member(
+                            group,
+                            #[inline(always)]
+                            |held| output.pair(streamed, held),
+                        )?;
+                    }
+                }
+                output.settle(side, streamed, group.is_some())
+            },
+        )
+    }
+
+    /// Joins whatever was spilled and settles the held rows. The joiner is then empty, and ready for more.
+    pub fn finish(&mut self, workers: &mut [Worker]) -> Result<()> {
+        let Some(spill) = self.spill.take() else {
+            if self.plan.tracks_held {
+                self.settle_held(&mut workers[0].output)?;
+            }
+            self.table.clear();
+            self.holds_null_word = false;
+            return Ok(());
+        };
+        self.level += 1;
+        for partition in spill.finish()? {
+            if partition.is_one_key {
+                self.join_one_key(&partition, &mut workers[0].output)
+            } else {
+                self.join_partition(&partition, workers)
+            }?;
+        }
+        self.level -= 1;
+        Ok(())
+    }
+
+    fn settle_held(&self, output: &mut Output) -> Result<()> {
+        let (table, side) = (&self.table, self.plan.held);
+        if table.is_all_matched() && !self.plan.how.writes_alone(side, true) {
+            output.account.tables[side].matched += table.rows();
+            return Ok(());
+        }
+        table.look_up(table.records(), |held, group| {
+            output.settle(side, held, group.is_some_and(|group| table.is_matched(group)))
+        })
+    }
+
+    fn join_partition(&mut self, partition: &Partition, workers: &mut [Worker]) -> Result<()> {
+        let mut held = partition.held();
+        while held.next_block(&mut workers[0].block)? {
+            self.hold(&workers[0].block)?;
+        }
+        self.seal()?;
+        let streamed = Mutex::new(partition.streamed());
+        parallel::repeat(workers, |worker| {
+            let mut block = std::mem::take(&mut worker.block);
+            let mut blocks = lock(&streamed);
+            let more = blocks.next_block(&mut block)?;
+            // A long row keeps the other threads from reading theirs.
+            let turn = Some(blocks).filter(|_| block.bytes.len() > LONG_ROW);
+            self.probe(&block, worker)?;
+            worker.block = if turn.is_some() { Block::default() } else { block };
+            Ok(more)
+        })?;
+        self.finish(workers)
+    }
+
+    /// Every record here has the same key, so a nested loop does no more work than the output needs.
+    fn join_one_key(&self, partition: &Partition, output: &mut Output) -> Result<()> {
+        let Plan { held: held_side, how, .. } = self.plan;
+        let (mut outer, mut inner) = (Block::default(), Block::default());
+        let mut streamed_blocks = partition.streamed();
+        let mut matched = false;
+        while streamed_blocks.next_block(&mut outer)? {
+            matched = outer.records().all(|record| record.key != NULL);
+            outer.records().take(1).try_for_each(|record| refuse_null_word(self.plan, record.key))?;
+            let mut blocks = partition.held();
+            while matched && how.pairs() && blocks.next_block(&mut inner)? {
+                for streamed in outer.records() {
+                    inner.records().try_for_each(|held| output.pair(streamed, held))?;
+                }
+            }
+            outer
+                .records()
+                .try_for_each(|streamed| output.settle(self.plan.streamed(), streamed, matched))?;
+        }
+        let (mut blocks, mut seen) = (partition.held(), false);
+        while blocks.next_block(&mut inner)? {
+            for held in inner.records() {
+                if std::mem::replace(&mut seen, true) && self.plan.unique && held.key != NULL {
+                    return Err(repeated(self.plan, held.key));
+                }
+                output.settle(*held_side, held, matched)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn repeated(plan: &Plan, key: &[u8]) -> Error {
+    error!(
+        Check,
+        "the {0} table repeats the key {1}, which --unique {0} forbids",
+        plan.held,
+        readable(key, plan.key_parts)
+    )
+}
+
+#[cold]
+fn refuse_null_word(plan: &Plan, key: &[u8]) -> Result<()> {
+    match null_word(key, plan.key_parts).filter(|_| !plan.joins_null_words).map(String::from_utf8_lossy) {
+        Some(word) => bail!(
+            Data,
+            "{word} is a key in both tables, and its rows would all be paired; if it means no value, use \
+             --null {word}, and otherwise --as-is"
+        ),
+        None => Ok(()),
+    }
+}

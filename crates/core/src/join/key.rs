@@ -1,0 +1,142 @@
+//! When are two keys equal? Each becomes one string of bytes, and equal strings match.
+
+use crate::spec::Ignore;
+use crate::text::Text;
+
+/// The key that matches nothing.
+pub const NULL: &[u8] = b"";
+
+#[derive(Clone, Default)]
+pub struct KeyMaker {
+    nulls: Vec<Text>,
+    ignore: Vec<Ignore>,
+    part: Vec<u8>,
+    key: Vec<u8>,
+}
+
+impl KeyMaker {
+    pub fn new(nulls: &[Text], ignore: &[Ignore]) -> KeyMaker {
+        // Whatever equals a marker under `ignore` is a marker too.
+        let mut maker = KeyMaker { ignore: ignore.to_vec(), ..KeyMaker::default() };
+        let loose: Vec<Text> = nulls.iter().map(|null| maker.normalise(null).into()).collect();
+        KeyMaker {
+            nulls: nulls
+                .iter()
+                .cloned()
+                .chain(loose.into_iter().filter(|null| !nulls.contains(null)))
+                .collect(),
+            ..maker
+        }
+    }
+
+    #[inline(always)]
+    pub fn key<'a: 'k, 'k>(&'k mut self, columns: &[usize], value: impl Fn(usize) -> &'a [u8]) -> &'k [u8] {
+        match *columns {
+            [column] => self.normalise(value(column)),
+            _ => self.composite(columns.iter().map(|&column| value(column))),
+        }
+    }
+
+    /// Parts end with a 0 byte, and bytes 0 and 1 within them are escaped. That keeps
+    /// keys distinct and in order.
+    fn composite<'a>(&mut self, values: impl Iterator<Item = &'a [u8]>) -> &[u8] {
+        let mut key = std::mem::take(&mut self.key);
+        key.clear();
+        for value in values {
+            let part = self.normalise(value);
+            if part == NULL {
+                key.clear();
+                break;
+            }
+            for &byte in part {
+                if byte <= 1 { key.extend([1, byte + 1]) } else { key.push(byte) }
+            }
+            key.push(0);
+        }
+        self.key = key;
+        &self.key
+    }
+
+    #[inline(always)]
+    fn is_null(&self, value: &[u8]) -> bool {
+        value == br"\N" || self.nulls.iter().any(|null| **null == *value)
+    }
+
+    #[inline(always)]
+    fn normalise<'k>(&'k mut self, value: &'k [u8]) -> &'k [u8] {
+        if self.is_null(value) {
+            NULL
+        } else if self.ignore.is_empty() {
+            value
+        } else {
+            self.loosen(value)
+        }
+    }
+
+    fn loosen<'k>(&'k mut self, value: &'k [u8]) -> &'k [u8] {
+        let ignores = |what: Ignore| self.ignore.contains(&what);
+        self.part.clear();
+        let trimmed = match str::from_utf8(value) {
+            Ok(text) => {
+                let text = if ignores(Ignore::Spaces) { text.trim() } else { text };
+                let is_number = ignores(Ignore::Zeros) && write_without_zeros(text, &mut self.part).is_some();
+                if !is_number && ignores(Ignore::Case) {
+                    write_lowercase(text, &mut self.part);
+                }
+                text.as_bytes()
+            }
+            // In GBK and its kin the second byte of a character can look like a letter, so case is kept.
+            Err(_) if ignores(Ignore::Spaces) => value.trim_ascii(),
+            Err(_) => value,
+        };
+        let loose = if self.part.is_empty() { trimmed } else { &self.part };
+        if self.is_null(trimmed) || self.is_null(loose) { NULL } else { loose }
+    }
+}
+
+fn write_lowercase(text: &str, out: &mut Vec<u8>) {
+    for letter in text.chars().flat_map(char::to_lowercase) {
+        let letter = if letter == 'ς' { 'σ' } else { letter };
+        out.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
+    }
+}
+
+/// Writes a decimal number without leading zeros, or trailing ones in its
+/// fraction. `None` if it is no number.
+fn write_without_zeros(text: &str, out: &mut Vec<u8>) -> Option<()> {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    if whole.len() + fraction.len() == 0
+        || !whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit())
+    {
+        return None;
+    }
+    let (whole, fraction) = (whole.trim_start_matches('0'), fraction.trim_end_matches('0'));
+    let sign = if digits.len() < text.len() && whole.len() + fraction.len() > 0 { "-" } else { "" };
+    let point = if fraction.is_empty() { "" } else { "." };
+    for part in [sign, if whole.is_empty() { "0" } else { whole }, point, fraction] {
+        out.extend_from_slice(part.as_bytes());
+    }
+    Some(())
+}
+
+/// The part of a key that is the word which Sqoop and many other exporters write for no value.
+#[inline]
+pub fn null_word(key: &[u8], parts: usize) -> Option<&[u8]> {
+    let is_word = |part: &&[u8]| part.eq_ignore_ascii_case(b"null") && (part[0] == b'n' || *part == b"NULL");
+    if parts == 1 { Some(key).filter(is_word) } else { key.split(|&byte| byte == 0).find(is_word) }
+}
+
+/// A key of `parts` columns as people read it, with commas between the parts.
+pub fn readable(key: &[u8], parts: usize) -> Text {
+    if parts == 1 {
+        return key.into();
+    }
+    let mut bytes = key.strip_suffix(&[0]).unwrap_or(key).iter();
+    let unescaped = std::iter::from_fn(|| match *bytes.next()? {
+        0 => Some(b','),
+        1 => bytes.next().map(|escaped| escaped.wrapping_sub(1)),
+        byte => Some(byte),
+    });
+    Text(unescaped.collect())
+}

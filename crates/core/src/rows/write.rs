@@ -1,0 +1,144 @@
+//! Values to bytes.
+
+use std::ops::Range;
+
+use super::{Delimiter, Format, LineBreaks, Row, is_line_end};
+use crate::error::{Result, bail};
+use crate::text::Shown;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value<'a> {
+    Null,
+    /// Known to be no null, even if it looks like one.
+    Text(&'a [u8]),
+    /// From a source that cannot say whether it is a null. It is written as it stands.
+    Plain(&'a [u8]),
+}
+
+/// How values are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Writing {
+    pub format: Format,
+    pub line_breaks: LineBreaks,
+}
+
+impl Writing {
+    #[inline(always)]
+    pub fn push_delimiter(&self, out: &mut Vec<u8>) {
+        match &self.format.delimiter {
+            Delimiter::Byte(byte) => out.push(*byte),
+            other => out.extend_from_slice(other.bytes()),
+        }
+    }
+
+    /// Whether a plain row of `input` can be copied as it is, without a look at its values.
+    pub fn can_copy(self, input: Format) -> bool {
+        let output = self.format;
+        matches!(output.delimiter, Delimiter::Byte(_))
+            && input.delimiter.written() == output.delimiter
+            && (input.quotes || !output.quotes)
+            && (input.escapes || !output.escapes)
+            && (input.null() == output.null() || !self.converts_nulls(input))
+    }
+
+    fn converts_nulls(self, input: Format) -> bool {
+        input.tells_null_from_empty() && self.format.tells_null_from_empty()
+    }
+
+    /// Appends values with delimiters between them.
+    pub fn write_all<'a>(
+        &self,
+        values: impl IntoIterator<Item = Value<'a>>,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        for (index, value) in values.into_iter().enumerate() {
+            if index > 0 {
+                self.push_delimiter(out);
+            }
+            self.write(value, out)?;
+        }
+        Ok(())
+    }
+
+    /// Appends adjacent columns of a row that was read as `input`.
+    #[inline]
+    pub fn write_columns(
+        &self,
+        row: Row,
+        columns: Range<usize>,
+        input: Format,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let (converts, null) = (self.converts_nulls(input), input.null());
+        let value = |(column, text): (usize, _)| match converts {
+            true if text == null && !row.is_literal(column) => Value::Null,
+            true if text != br"\N" || row.is_literal(column) => Value::Text(text),
+            _ => Value::Plain(text),
+        };
+        self.write_all(columns.clone().zip(row.values_of(columns)).map(value), out)
+    }
+
+    /// Appends a value, quoted or escaped if need be. One that would shift a column or break the row is an error.
+    #[inline]
+    pub fn write(&self, value: Value, out: &mut Vec<u8>) -> Result<()> {
+        let format = self.format;
+        let text = match value {
+            Value::Null => format.null(),
+            Value::Text(text) if text == format.null() && (format.quotes || format.escapes) => {
+                return self.write_special(text, out);
+            }
+            Value::Text(text) | Value::Plain(text) => text,
+        };
+        let (delimiter, quotes, escapes) =
+            (format.delimiter.bytes()[0], format.quotes, format.escapes_bare_values());
+        let is_special = |byte: u8| {
+            (byte == delimiter) | is_line_end(byte) | (quotes & (byte == b'"')) | (escapes & (byte == b'\\'))
+        };
+        // Without an early exit the loop is vectorised.
+        if text.iter().fold(false, |found, &byte| found | is_special(byte)) && text != format.null() {
+            return self.write_special(text, out);
+        }
+        out.extend_from_slice(text);
+        Ok(())
+    }
+
+    fn write_special(&self, text: &[u8], out: &mut Vec<u8>) -> Result<()> {
+        let Format { delimiter, quotes, escapes } = self.format;
+        let (shown, breaks_line) = (Shown(text), text.iter().copied().any(is_line_end));
+        if self.format.escapes_bare_values() {
+            for &byte in text {
+                match byte {
+                    b'\n' => out.extend_from_slice(br"\n"),
+                    b'\r' => out.extend_from_slice(br"\r"),
+                    _ if byte == b'\\' || byte == delimiter.bytes()[0] => out.extend([b'\\', byte]),
+                    _ => out.push(byte),
+                }
+            }
+        } else if breaks_line && self.line_breaks == LineBreaks::Forbidden {
+            bail!(
+                Data,
+                "{shown} holds a line break, at which Hadoop would cut the row; \
+                 leave the column out with --select, or use mrjoin run"
+            );
+        } else if quotes {
+            out.push(b'"');
+            for &byte in text {
+                match byte {
+                    b'"' | b'\\' if escapes => out.extend([b'\\', byte]),
+                    b'"' => out.extend(b"\"\""),
+                    _ => out.push(byte),
+                }
+            }
+            out.push(b'"');
+        } else {
+            // A long delimiter may also start in the value, and end in the delimiter that follows it.
+            let followed = [text, delimiter.bytes()].concat();
+            if breaks_line || memchr::memmem::find(&followed, delimiter.bytes()) != Some(text.len()) {
+                let what = if breaks_line { "a line break" } else { "the output's delimiter" };
+                bail!(Data, "{shown} holds {what}, and the output is unquoted; use --output-delimiter comma");
+            }
+            out.extend_from_slice(text);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,126 @@
+//! Reading and writing a file's bytes.
+
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use hdfs_native::HdfsError;
+use hdfs_native::file::FileWriter;
+use mrjoin_core::error::error;
+use mrjoin_core::files::{FileSystem, Status};
+use mrjoin_core::parallel::lock;
+use mrjoin_core::rows::Finish;
+
+use super::{Hdfs, RUNTIME};
+
+pub(super) struct Download {
+    hdfs: Hdfs,
+    path: String,
+    /// The file must still be this one when it is opened again.
+    status: Status,
+    /// The bytes that are yet to arrive.
+    offset: u64,
+    end: u64,
+    packets: BoxStream<'static, hdfs_native::Result<Bytes>>,
+    packet: Bytes,
+}
+
+impl Download {
+    pub fn start(hdfs: &Hdfs, path: &str, offset: u64, limit: u64) -> io::Result<Download> {
+        let status = hdfs.status(path)?.ok_or(io::ErrorKind::NotFound)?;
+        let (offset, end) = (offset.min(status.size), offset.saturating_add(limit).min(status.size));
+        let (packets, packet) = (futures::stream::empty().boxed(), Bytes::new());
+        let mut download =
+            Download { hdfs: hdfs.clone(), path: path.into(), status, offset, end, packets, packet };
+        download.connect().map(|()| download)
+    }
+
+    fn connect(&mut self) -> io::Result<()> {
+        let opened = lock(&self.hdfs.opened)
+            .clone()
+            .filter(|(path, status, _)| (path, *status) == (&self.path, self.status));
+        let file = match opened {
+            Some((.., file)) => file,
+            None => Arc::new(self.hdfs.ask(self.hdfs.client.read(&self.path))?),
+        };
+        *lock(&self.hdfs.opened) = Some((self.path.clone(), self.status, file.clone()));
+        if file.file_length() as u64 != self.status.size {
+            return Err(io::Error::other("the file changed while it was read"));
+        }
+        let _context = RUNTIME.enter();
+        self.packets =
+            file.read_range_stream(self.offset as usize, (self.end - self.offset) as usize).boxed();
+        Ok(())
+    }
+
+    fn next_packet(&mut self) -> io::Result<Bytes> {
+        let cut_short = || Err(HdfsError::DataTransferError("the file ends early".into()));
+        self.hdfs.transfer(async { self.packets.next().await.unwrap_or_else(cut_short) })
+    }
+}
+
+impl Read for Download {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.packet.is_empty() && self.offset < self.end {
+            // Opening again fetches the blocks' current places, and forgets which DataNodes failed.
+            self.packet = self.next_packet().or_else(|error| {
+                log::debug!("{}: {error}; opening it again", self.path);
+                if self.hdfs.status(&self.path)? != Some(self.status) {
+                    return Err(io::Error::other("the file changed while it was read"));
+                }
+                lock(&self.hdfs.opened).take();
+                self.connect()?;
+                self.next_packet()
+            })?;
+            self.offset += self.packet.len() as u64;
+        }
+        let length = buffer.len().min(self.packet.len());
+        buffer[..length].copy_from_slice(&self.packet.split_to(length));
+        Ok(length)
+    }
+}
+
+pub(super) struct Upload {
+    hdfs: Hdfs,
+    /// `None` after a failure, so that a compressor's last gasp does not wait all over again.
+    writer: Option<FileWriter>,
+    /// Each call into the runtime wakes threads, so bytes go there in large lots.
+    pending: Vec<u8>,
+}
+
+impl Upload {
+    const LOT: usize = 1 << 20;
+
+    pub fn new(hdfs: &Hdfs, writer: FileWriter) -> Upload {
+        Upload { hdfs: hdfs.clone(), writer: Some(writer), pending: Vec::new() }
+    }
+
+    fn send(&mut self) -> io::Result<FileWriter> {
+        let mut writer =
+            self.writer.take().ok_or_else(|| io::Error::other(error!(Storage, "an earlier write failed")))?;
+        let lot = std::mem::replace(&mut self.pending, Vec::with_capacity(Upload::LOT));
+        self.hdfs.transfer(writer.write_bytes(lot.into())).map(|_| writer)
+    }
+}
+
+impl Write for Upload {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.pending.len() + bytes.len() > Upload::LOT {
+            self.flush()?;
+        }
+        self.pending.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.send().map(|writer| self.writer = Some(writer))
+    }
+}
+
+impl Finish for Upload {
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
+        let mut writer = self.send()?;
+        self.hdfs.transfer(writer.close())
+    }
+}

@@ -1,0 +1,17 @@
+//! HDFS, Hadoop's installation, and outputs that appear whole or not at all.
+
+mod commit;
+mod config;
+mod hdfs;
+mod installation;
+pub mod interrupt;
+mod marker;
+mod mounts;
+mod owner;
+mod shell;
+
+pub use commit::{StagedFile, StagedFolder};
+pub use config::Config;
+pub use installation::{Installation, on_path};
+pub use mounts::Mounts;
+pub use owner::private_folder;

@@ -1,0 +1,43 @@
+//! Progress bars. They show on a terminal only, and vanish when they are dropped.
+
+use std::io::{self, Read};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use mrjoin_core::rows::Reader;
+
+fn bar(length: Option<u64>, template: &str) -> ProgressBar {
+    if !log::log_enabled!(log::Level::Info) {
+        return ProgressBar::hidden();
+    }
+    let style = ProgressStyle::with_template(template).expect("the template is valid");
+    length
+        .map_or_else(ProgressBar::no_length, ProgressBar::new)
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear)
+}
+
+pub fn of_bytes(total: Option<u64>) -> ProgressBar {
+    match total {
+        Some(_) => bar(total, "{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}"),
+        None => bar(None, "{spinner} {bytes}, {bytes_per_sec}"),
+    }
+}
+
+pub fn of_job() -> ProgressBar {
+    bar(Some(100), "{wide_bar} {msg}")
+}
+
+/// Tells how many bytes each read gave.
+pub struct Watched<F>(Reader, F);
+
+impl<F: Fn(u64) + Send + 'static> Watched<F> {
+    pub fn wrap(reader: Reader, tell: F) -> Reader {
+        Box::new(Watched(reader, tell))
+    }
+}
+
+impl<F: Fn(u64)> Read for Watched<F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&length| self.1(length as u64))
+    }
+}

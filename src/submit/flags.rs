@@ -1,0 +1,113 @@
+//! The flags of `mrjoin submit`.
+
+use std::path::PathBuf;
+
+use mrjoin_core::rows::Codec;
+
+use crate::cli::CommonFlags;
+
+#[derive(Debug, clap::Args)]
+pub struct SubmitFlags {
+    /// The output folder. Paths are on the cluster's file system; inputs that start
+    /// with ./, ../ or file: are uploaded
+    #[arg(short, long, value_name = "FOLDER")]
+    pub output: String,
+
+    #[command(flatten)]
+    pub common: CommonFlags,
+
+    #[command(flatten)]
+    pub job: JobFlags,
+}
+
+#[derive(Clone, Debug, clap::Parser)]
+#[command(next_help_heading = "Job", about = None)]
+pub struct JobFlags {
+    /// Where rows meet; auto goes map-side if one table fits a task
+    #[arg(long, default_value = "auto")]
+    pub strategy: StrategyFlag,
+
+    /// The number of reducers of a reduce-side join [default: from the input's size]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    pub reducers: Option<u32>,
+
+    /// Sort each part file by key, which takes a reduce-side join and the slower text shuffle
+    #[arg(long)]
+    pub sorted: bool,
+
+    /// Who moves the bytes: the tasks, straight from and to HDFS, or Hadoop's Java
+    #[arg(long, default_value = "auto")]
+    pub io: IoFlag,
+
+    /// The speed of a node's network link, by which --io auto weighs the loss of locality
+    #[arg(long, value_name = "GBIT/S", default_value_t = 1)]
+    pub network: u32,
+
+    /// Compress the part files
+    #[arg(long, value_name = "CODEC")]
+    pub compress: Option<Codec>,
+
+    /// The YARN queue
+    #[arg(long)]
+    pub queue: Option<String>,
+
+    /// The job's name
+    #[arg(long)]
+    pub name: Option<String>,
+
+    /// The cluster's file system [default: fs.defaultFS]
+    #[arg(long, value_name = "URI", env = "MRJOIN_FS")]
+    pub fs: Option<String>,
+
+    /// A Hadoop property, which overrides mrjoin's own; repeatable
+    #[arg(short = 'D', value_name = "NAME=VALUE", value_parser = parse_property)]
+    pub properties: Vec<(String, String)>,
+
+    /// Use Hadoop's local mode, and not YARN
+    #[arg(long)]
+    pub local: bool,
+
+    /// Print the plan, and the commands that would carry it out
+    #[arg(long)]
+    pub dry_run: bool,
+
+    /// Print the Hadoop command before running it
+    #[arg(long)]
+    pub echo: bool,
+
+    /// The Streaming jar [default: found in Hadoop's home]
+    #[arg(long, value_name = "FILE", env = "MRJOIN_STREAMING_JAR")]
+    pub streaming_jar: Option<PathBuf>,
+
+    /// The executables to ship, if the nodes need another build [default: those beside mrjoin]
+    #[arg(long, value_name = "FOLDER", env = "MRJOIN_TASK_DIR")]
+    pub task_dir: Option<PathBuf>,
+}
+
+impl JobFlags {
+    /// The user's value for a Hadoop property.
+    pub fn property(&self, name: &str) -> Option<&str> {
+        self.properties.iter().rfind(|(given, _)| given == name).map(|(_, value)| value.as_str())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum StrategyFlag {
+    Auto,
+    Map,
+    Reduce,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum IoFlag {
+    Auto,
+    Direct,
+    Hadoop,
+}
+
+fn parse_property(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .filter(|(name, _)| !name.is_empty())
+        .map(|(name, value)| (name.into(), value.into()))
+        .ok_or("expected NAME=VALUE")
+}

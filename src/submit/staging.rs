@@ -1,0 +1,254 @@
+//! Puts the tables where the tasks can get at them. The steps are values, so `--dry-run` can print them.
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::path::Path;
+
+use mrjoin_core::error::{Context, Error, Kind, Result};
+use mrjoin_core::files::{DataFile, Location, Status, local};
+use mrjoin_core::input::DEFAULT_PARTITION;
+use mrjoin_core::side::Side;
+use mrjoin_core::spec::names::Uri;
+use mrjoin_core::task::{Root, Shipped, to_word};
+use mrjoin_core::text::Text;
+
+use super::direct::{Slice, deal};
+use super::job_plan::{Io, JobPlan, Strategy};
+use super::pace;
+use crate::inspect::Shapes;
+use crate::tables::Tables;
+
+pub enum Step {
+    Upload {
+        from: Location,
+        to: Location,
+    },
+    /// Links or downloads a file into the folder where `hadoop` runs.
+    Fetch {
+        from: Location,
+        to: String,
+    },
+    WriteLines {
+        lines: Vec<String>,
+        /// The lines of padding after each.
+        padding: usize,
+        to: Location,
+    },
+}
+
+#[derive(Default)]
+pub struct Staging {
+    pub steps: Vec<Step>,
+    /// For `-input`: URIs, not yet escaped as globs.
+    pub inputs: Vec<String>,
+    pub roots: Vec<Root>,
+    /// For `-files`: a URI or relative path, and the name of its link.
+    pub shipped: Vec<(String, String)>,
+    pub shipment: Shipped,
+    /// What tasks call a path, and what the user does.
+    aliases: Vec<(String, String)>,
+}
+
+/// Whether `-files`, which parses its entries as URIs twice over, can carry this one.
+pub fn is_plain(uri: &str) -> bool {
+    let path = Uri::parse(uri).path;
+    path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-=+@".contains(c))
+}
+
+pub fn needs_upload(file: &Location, is_local_mode: bool) -> bool {
+    file.is_local() && !is_local_mode
+}
+
+impl Staging {
+    /// `scratch` is on the output's file system.
+    pub fn new(
+        plan: &JobPlan,
+        tables: &Tables,
+        shapes: &Shapes,
+        scratch: &Location,
+        is_local_mode: bool,
+    ) -> Staging {
+        let outer = |side: Side| {
+            shapes[side]
+                .as_ref()
+                .map_or(&[][..], |shape| &shape.partitions[shape.partitions.len() - shape.outer_partitions..])
+        };
+        let mut staging = Staging::default();
+        let mut slices = Vec::new();
+        for side in plan.sides_read(tables.is_self_join) {
+            let sides = if tables.is_self_join { Side::BOTH.to_vec() } else { vec![side] };
+            let mixed = mixed_folders(tables, side);
+            // Hadoop skips a folder such as `_src=a`, but not a file in it that it is given.
+            let is_hidden = |file: &DataFile| {
+                file.location.path.rsplit('/').take(file.nesting).any(|name| name.starts_with('_'))
+            };
+            let has_hidden = tables.sides[side].files.iter().any(is_hidden);
+            for (index, file) in tables.sides[side].files.iter().enumerate() {
+                let file = if needs_upload(&file.location, is_local_mode) {
+                    staging.upload(
+                        file,
+                        &plain_path(index, file, outer(side)),
+                        &scratch.join(&side.to_string()),
+                    )
+                } else {
+                    file.clone()
+                };
+                let DataFile { location, status, nesting } = &file;
+                slices.push(Slice {
+                    uri: location.uri(),
+                    status: *status,
+                    nesting: *nesting,
+                    sides: sides.clone(),
+                    range: 0..status.size,
+                });
+                let (uri, nesting) = if has_hidden || mixed.contains(&file.root().uri()) {
+                    (location.uri(), *nesting)
+                } else {
+                    (file.root().uri(), 0)
+                };
+                staging.roots.push(Root { uri, sides: sides.clone(), nesting });
+            }
+        }
+        if plan.reads == Io::Direct {
+            staging.list_tasks(
+                deal(slices, plan.split_bytes),
+                pace::padding(plan.mappers),
+                scratch.join("tasks"),
+            );
+        } else {
+            let mut seen = HashSet::new();
+            staging.roots.retain(|root| seen.insert(root.uri.clone()));
+            staging.inputs = staging.roots.iter().map(|root| root.uri.clone()).collect();
+        }
+        if plan.strategy == Strategy::Map {
+            staging.ship(
+                &tables.sides[plan.held].files,
+                outer(plan.held),
+                Some(scratch.fs.prefix()).filter(|_| !is_local_mode),
+            );
+        }
+        staging
+    }
+
+    pub fn in_users_names(&self, error: Error) -> Error {
+        let message =
+            self.aliases.iter().fold(error.message, |message, (alias, name)| message.replace(alias, name));
+        Error { message, ..error }
+    }
+
+    /// The file as it will be once it is in `folder`.
+    fn upload(&mut self, file: &DataFile, path: &str, folder: &Location) -> DataFile {
+        let location = folder.join(path);
+        self.aliases.push((location.uri(), file.location.to_string()));
+        self.steps.push(Step::Upload { from: file.location.clone(), to: location.clone() });
+        DataFile {
+            location,
+            status: Status { modified: 0, ..file.status },
+            nesting: 1 + file.partitions().len(),
+        }
+    }
+
+    /// Makes the job's input a list with a line for each task.
+    fn list_tasks(&mut self, tasks: Vec<Vec<Slice>>, padding: usize, list: Location) {
+        self.roots.clear();
+        self.inputs = vec![list.uri()];
+        self.steps.push(Step::WriteLines { lines: tasks.iter().map(to_word).collect(), padding, to: list });
+    }
+
+    /// Ships files from where they are if `-files` can take them so, and otherwise as a folder of copies.
+    /// Never a folder in place: nodes cache it by its own time, which stays when a file in it changes.
+    /// `cluster` is the job's file system. Local mode has none, and cannot link to a file that is on HDFS.
+    fn ship(&mut self, files: &[DataFile], outer: &[Text], cluster: Option<&str>) {
+        const LINK: &str = "mrjoin-table";
+        const MOST_IN_PLACE: usize = 200;
+        // Unless a URI spells the default file system just as the job does, Hadoop copies the file to one
+        // folder by its last name, where it could replace another, or one of our executables.
+        let mut names = HashSet::new();
+        let mut can_stay = |file: &DataFile| {
+            is_plain(&file.location.uri())
+                && file.partitions().len() + outer.len() == 0
+                && (file.location.is_local() || Some(file.location.fs.prefix()) == cluster)
+                && !file.location.name().contains("join")
+                && names.insert(file.location.name().to_owned())
+        };
+        let in_place = files.len() <= MOST_IN_PLACE && files.iter().all(&mut can_stay);
+        for (index, file) in files.iter().enumerate() {
+            let name =
+                format!("{LINK}{}{}", if in_place { '-' } else { '/' }, plain_path(index, file, outer));
+            self.aliases.push((name.clone(), file.location.to_string()));
+            if in_place {
+                self.shipped.push((file.location.uri(), name));
+            } else {
+                self.steps.push(Step::Fetch { from: file.location.clone(), to: name });
+            }
+        }
+        self.shipped.extend((!in_place).then(|| (LINK.into(), LINK.into())));
+        self.shipment = Shipped {
+            links: self.shipped.iter().map(|(_, link)| link.clone()).collect(),
+            bytes: files.iter().map(|file| file.status.size).sum(),
+            outer_partitions: outer.len(),
+        };
+    }
+}
+
+/// The folders that hold a file of the other table, and so cannot stand for this one.
+fn mixed_folders(tables: &Tables, side: Side) -> HashSet<String> {
+    let others = tables.sides[side.other()]
+        .files
+        .iter()
+        .filter(|_| !tables.is_self_join)
+        .map(|file| file.location.uri());
+    others
+        .flat_map(|uri| uri.match_indices('/').map(|(at, _)| uri[..at].to_owned()).collect::<Vec<_>>())
+        .collect()
+}
+
+/// A relative path for a copy, which keeps the partitions and the codec and
+/// nothing that Hadoop could trip over.
+fn plain_path(index: usize, file: &DataFile, outer: &[Text]) -> String {
+    let encode =
+        |text: &[u8]| percent_encoding::percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string();
+    let above = file
+        .all_partitions()
+        .into_iter()
+        .filter(|partition| partition.is_outer && outer.contains(&partition.name));
+    let folders = above.chain(file.partitions()).map(|partition| {
+        format!(
+            "{}={}/",
+            encode(&partition.name),
+            partition.value.map_or(DEFAULT_PARTITION.into(), |value| encode(&value))
+        )
+    });
+    format!("{}{index:06}{}", folders.collect::<String>(), file.codec().map_or("", |codec| codec.suffix()))
+}
+
+impl Step {
+    /// `work` is the local folder where `hadoop` will run.
+    pub fn carry_out(&self, work: &Path) -> Result<()> {
+        let copy = |from: &Location, to: &Location| to.write(from.open(0, u64::MAX)?);
+        match self {
+            Step::Upload { from, to } => {
+                log::debug!("uploading {from}");
+                to.parent().make_folders().and_then(|()| copy(from, to))
+            }
+            Step::Fetch { from, to } => {
+                let to = local(work.to_string_lossy()).join(to);
+                to.parent().make_folders()?;
+                if from.is_local() {
+                    std::os::unix::fs::symlink(from.identity(), &to.path).context(Kind::Output, &to)
+                } else {
+                    copy(from, &to)
+                }
+            }
+            Step::WriteLines { lines, padding, to } => {
+                let (mut file, padding) =
+                    (to.create()?, format!("{}\n", "0".repeat(pace::LINE - 1)).repeat(*padding));
+                lines
+                    .iter()
+                    .try_for_each(|line| write!(file, "{line}\n{padding}"))
+                    .and_then(|()| file.finish())
+                    .context(Kind::Output, to)
+            }
+        }
+    }
+}

@@ -1,0 +1,287 @@
+//! The course of one `mrjoin submit`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use mrjoin_core::account::Account;
+use mrjoin_core::error::{Context, Error, Kind, Result, bail};
+use mrjoin_core::files::{DataFile, Location, list_table};
+use mrjoin_core::join::Outlet;
+use mrjoin_core::rows::LineBreaks;
+use mrjoin_core::side::{Side, Sides};
+use mrjoin_core::spec::names::is_explicitly_relative;
+use mrjoin_core::spec::{Columns, Spec};
+use mrjoin_core::task::report;
+use mrjoin_storage::{Config, Mounts, StagedFolder, private_folder};
+
+use super::client_log::ClientLog;
+use super::command::{Job, check_carried, check_input, check_path};
+use super::flags::{IoFlag, JobFlags, StrategyFlag, SubmitFlags};
+use super::job_plan::{Io, JobPlan, Strategy};
+use super::launch::Launcher;
+use super::planner::{IN_MASTER, Planner};
+use super::shell;
+use super::staging::{Staging, needs_upload};
+use super::survey::Survey;
+use crate::inspect::{Shapes, inspect};
+use crate::outcome::Outcome;
+use crate::run;
+use crate::tables::Tables;
+
+impl SubmitFlags {
+    pub fn run(&self) -> Result<()> {
+        self.common.carry_out(Some(&self.output), |mut spec, outcome| {
+            let config = self.config()?;
+            let mut mounts = Mounts::new(config.clone(), None);
+            let tables = Tables::find(&self.common.inputs, &mut spec, |path| locate(&mut mounts, path))?;
+            if Side::BOTH.iter().any(|&side| tables.sides[side].size().is_none()) {
+                bail!(
+                    Usage,
+                    "a job cannot read standard input or a pipe; save it to a file, or use mrjoin run"
+                );
+            }
+            let shapes = inspect(&mut spec, &tables, LineBreaks::Forbidden)?;
+            supply_columns(&mut spec, &shapes);
+            let target = locate(&mut mounts, &self.output)?;
+            if target.is_local() && !config.is_local_mode() {
+                bail!(
+                    Usage,
+                    "{target}: tasks cannot write to this machine; name a folder on HDFS, or use --local"
+                );
+            }
+            let mut output = StagedFolder::plan(&target, self.common.overwrite, tables.files())?;
+            let launcher = Launcher::new(config, &mut mounts)?;
+            let submission = Submission::new(self, &spec, &tables, &shapes, launcher)?;
+            if self.job.dry_run {
+                return submission.print_commands(&target, &output.lasting_scratch(), outcome);
+            }
+            let account = submission.carry_out(&mut output, outcome)?;
+            outcome.judge(account, &spec, &tables, &shapes, Some(&target))?;
+            output.commit().inspect(|()| log::info!("the output is in {target}"))
+        })
+    }
+
+    fn config(&self) -> Result<Config> {
+        let mut config = Config::load()?;
+        self.job.fs.iter().for_each(|fs| config.set("fs.defaultFS", fs));
+        if self.job.local {
+            config.set("mapreduce.framework.name", "local");
+        }
+        self.job.properties.iter().for_each(|(name, value)| config.set(name, value));
+        Ok(config)
+    }
+}
+
+fn locate(mounts: &mut Mounts, path: &str) -> Result<Location> {
+    if is_explicitly_relative(path) { mounts.locate(path) } else { mounts.locate_on_cluster(path) }
+}
+
+/// Hadoop's version, as in `hadoop-streaming-3.4.2.jar`. Empty if the name has none.
+fn version_of(jar: &Path) -> Vec<u32> {
+    let name = jar.file_name().unwrap_or_default().to_string_lossy();
+    name.split(['-', '.']).filter_map(|number| number.parse().ok()).collect()
+}
+
+/// Tells the tasks what only the top of a table shows.
+fn supply_columns(spec: &mut Spec, shapes: &Shapes) {
+    for side in Side::BOTH {
+        if let Some(shape) = &shapes[side] {
+            (spec.tables[side].header, spec.tables[side].header_is_stated) = (shape.header, true);
+            spec.tables[side].columns =
+                Some(shape.names.clone().map_or(Columns::Count(shape.width), Columns::Names));
+        }
+    }
+}
+
+struct Submission<'a> {
+    flags: &'a SubmitFlags,
+    spec: &'a Spec,
+    tables: &'a Tables,
+    shapes: &'a Shapes,
+    surveys: Sides<Survey>,
+    launcher: Launcher,
+    jar: PathBuf,
+}
+
+impl<'a> Submission<'a> {
+    fn new(
+        flags: &'a SubmitFlags,
+        spec: &'a Spec,
+        tables: &'a Tables,
+        shapes: &'a Shapes,
+        launcher: Launcher,
+    ) -> Result<Self> {
+        let jar = match &flags.job.streaming_jar {
+            Some(jar) => jar.canonicalize().context(Kind::Job, jar.display())?,
+            None => launcher.installation.streaming_jar()?,
+        };
+        let surveys =
+            Sides::try_new(|side| Survey::take(&tables.sides[side], spec, side, shapes[side].as_ref()))?;
+        Ok(Submission { flags, spec, tables, shapes, surveys, launcher, jar })
+    }
+
+    /// Runs the job, and runs it again the safer way where `auto` guessed wrong.
+    fn carry_out(&self, output: &mut StagedFolder, outcome: &mut Outcome) -> Result<Account> {
+        output.begin()?;
+        let needs_java =
+            output.scratch.fs.needs_java(&output.scratch.path).context(Kind::Output, &output.scratch)?;
+        let mut flags = self.flags.job.clone();
+        loop {
+            let plan = self.plan(&flags, &output.scratch, needs_java, outcome)?;
+            if self.files_read(&plan).next().is_none() {
+                log::info!("mappers would have no input, so joining here");
+                let part = run::create_part(&output.content(), "part-00000", flags.compress)?;
+                return run::join(self.spec, self.tables, None, Outlet::new(output.content(), part), outcome);
+            }
+            let mut log = ClientLog::default();
+            let result = self.attempt(&plan, &flags, output, &mut log);
+            let has_crashed = log.progress.is_some() && !log.knows_the_cause();
+            match result {
+                Err(Error { kind: Kind::Memory, message })
+                    if plan.strategy == Strategy::Map && flags.strategy == StrategyFlag::Auto =>
+                {
+                    log::warn!("the estimate was too low ({message}); trying again reduce-side");
+                    flags.strategy = StrategyFlag::Reduce;
+                }
+                Err(Error { kind: Kind::Storage, message })
+                    if plan.writes == Io::Direct && flags.io == IoFlag::Auto =>
+                {
+                    log::warn!("direct I/O failed ({message}); trying again with Hadoop's");
+                    flags.io = IoFlag::Hadoop;
+                }
+                Err(Error { kind: Kind::Job, message })
+                    if plan.in_master && has_crashed && flags.property(IN_MASTER).is_none() =>
+                {
+                    log::warn!("{message}; trying again with tasks that Hadoop can retry");
+                    flags.properties.push((IN_MASTER.into(), "false".into()));
+                }
+                result => return result,
+            }
+            output.start_over()?;
+        }
+    }
+
+    fn plan(
+        &self,
+        flags: &JobFlags,
+        scratch: &Location,
+        needs_java: Option<&str>,
+        outcome: &mut Outcome,
+    ) -> Result<JobPlan> {
+        let config = &self.launcher.config;
+        let is_elsewhere =
+            |file: &Location| file.fs.prefix() != scratch.fs.prefix() && !self.is_uploaded(file);
+        let not_native = match self.tables.files().find(|file| is_elsewhere(&file.location)) {
+            _ if scratch.is_local() => Some("the output is not on HDFS".into()),
+            _ if needs_java.is_some() => needs_java.map(|place| format!("the output is {place}")),
+            file => file.map(|file| format!("{} is on another file system than the output", file.location)),
+        };
+        let counts_left = self.flags.common.report.min_matched.is_some();
+        let (spec, surveys, is_self_join) = (self.spec, &self.surveys, self.tables.is_self_join);
+        let may_split_bzip2 = version_of(&self.jar) >= vec![3, 3, 5];
+        let planner =
+            Planner { spec, flags, config, surveys, is_self_join, may_split_bzip2, counts_left, not_native };
+        let plan = planner.plan()?;
+        log::info!("{plan}");
+        outcome.plan = serde_json::to_value(&plan).expect("plans serialise");
+        Ok(plan)
+    }
+
+    fn is_uploaded(&self, file: &Location) -> bool {
+        needs_upload(file, self.launcher.config.is_local_mode())
+    }
+
+    fn files_read(&self, plan: &JobPlan) -> impl Iterator<Item = &DataFile> {
+        plan.sides_read(self.tables.is_self_join).into_iter().flat_map(|side| &self.tables.sides[side].files)
+    }
+
+    fn prepare(
+        &self,
+        plan: &JobPlan,
+        flags: &JobFlags,
+        scratch: &Location,
+        output: &Location,
+    ) -> Result<(Staging, Vec<String>)> {
+        check_path(output)?;
+        flags.name.iter().chain(&flags.queue).try_for_each(|text| check_carried(text))?;
+        for DataFile { location, .. } in self.files_read(plan) {
+            if plan.reads == Io::Hadoop && !self.is_uploaded(location) {
+                check_input(location)?;
+            }
+        }
+        let config = &self.launcher.config;
+        let mut staging = Staging::new(plan, self.tables, self.shapes, scratch, config.is_local_mode());
+        let job = Job { spec: self.spec, plan, flags, config };
+        let arguments = job.arguments(&self.jar, &mut staging, output)?;
+        Ok((staging, arguments))
+    }
+
+    fn attempt(
+        &self,
+        plan: &JobPlan,
+        flags: &JobFlags,
+        output: &StagedFolder,
+        log: &mut ClientLog,
+    ) -> Result<Account> {
+        let (staging, arguments) = self.prepare(plan, flags, &output.scratch, &output.content())?;
+        let (work, _cleanup) = private_folder()?;
+        let path = PathBuf::from(work.path);
+        staging.steps.iter().try_for_each(|step| step.carry_out(&path))?;
+        let level = if flags.echo { log::Level::Info } else { log::Level::Debug };
+        log::log!(level, "hadoop {}", shell::line(&arguments));
+        self.launcher.run(&arguments, &path, plan, log).map_err(|error| staging.in_users_names(error))?;
+        verify(plan, log, &output.content())?;
+        Ok(Account {
+            uncounted: (plan.strategy == Strategy::Map).then_some(plan.held),
+            ..report::parse_account(&log.counters)
+        })
+    }
+
+    /// Nothing checks what these commands write, so they leave an old output alone.
+    fn print_commands(&self, target: &Location, scratch: &Location, outcome: &mut Outcome) -> Result<()> {
+        let plan = self.plan(&self.flags.job, scratch, None, outcome)?;
+        if self.files_read(&plan).next().is_none() {
+            bail!(Input, "mappers would have no input, so there is no job to show");
+        }
+        let content = scratch.join("output");
+        let (staging, arguments) = self.prepare(&plan, &self.flags.job, scratch, &content)?;
+        let is_free = target.status()?.is_none();
+        if !is_free {
+            log::warn!("{target} exists, so the commands leave their unchecked result in {content}");
+        }
+        let hadoop = self.launcher.installation.name_in_a_shell();
+        let script = shell::script(&hadoop, &staging.steps, &arguments, &content, is_free.then_some(target));
+        writeln!(std::io::stdout(), "{script}").context(Kind::Output, "standard output")
+    }
+}
+
+/// Holds the output against the tasks' own accounts, before it is committed.
+fn verify(plan: &JobPlan, log: &ClientLog, output: &Location) -> Result<()> {
+    if !log.has_counters() {
+        bail!(
+            Job,
+            "the job ended, but its counters cannot be had, so its output cannot be checked; \
+             is the history server up?"
+        );
+    }
+    let read = log.counter(report::INPUT_BYTES);
+    if read != plan.input_bytes {
+        bail!(
+            Input,
+            "the inputs had {} bytes when the job was planned, but its mappers got {read}; did they change?",
+            plan.input_bytes
+        );
+    }
+    if plan.writes == Io::Direct {
+        let parts = list_table(output)?;
+        let (files, bytes) = (parts.len() as u64, parts.iter().map(|part| part.status.size).sum::<u64>());
+        let (told_files, told_bytes) = (log.counter(report::PART_FILES), log.counter(report::PART_BYTES));
+        if (files, bytes) != (told_files, told_bytes) {
+            bail!(
+                Job,
+                "the tasks wrote {told_files} parts of {told_bytes} bytes, but {files} of {bytes} are there"
+            );
+        }
+    }
+    Ok(())
+}

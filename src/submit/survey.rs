@@ -1,0 +1,79 @@
+//! What planning needs to know of a table, from its listing and a sample.
+
+use std::collections::{HashMap, HashSet};
+
+use mrjoin_core::error::{Error, Result};
+use mrjoin_core::join::ROW_OVERHEAD;
+use mrjoin_core::join::key::NULL;
+use mrjoin_core::plan::Shape;
+use mrjoin_core::rows::{Codec, LineBreaks};
+use mrjoin_core::shuffle::stable_hash;
+use mrjoin_core::side::Side;
+use mrjoin_core::spec::Spec;
+
+use crate::sample::{Sample, check_text};
+use crate::tables::Table;
+
+const SAMPLE: u64 = 8 << 20;
+
+#[derive(Clone, Debug, Default)]
+pub struct Survey {
+    /// Each file's stored size and codec.
+    pub files: Vec<(u64, Option<Codec>)>,
+    /// Estimates for the whole table: its text, its rows, and the columns that the join needs of them.
+    pub text_bytes: u64,
+    pub rows: u64,
+    pub record_bytes: u64,
+    /// The estimated rows of keys that the sample has several times, by their stable hash.
+    pub frequent_keys: HashMap<u64, u64>,
+    /// Why Hadoop must not cut the table into lines, if it must not. It can still be shipped.
+    pub unsplittable: Option<Error>,
+    /// Why tasks cannot read it themselves, if they cannot.
+    pub not_native: Option<String>,
+}
+
+impl Survey {
+    pub fn take(table: &Table, spec: &Spec, side: Side, shape: Option<&Shape>) -> Result<Survey> {
+        let mut survey = Survey {
+            files: table.files.iter().map(|file| (file.status.size, file.codec())).collect(),
+            ..Survey::default()
+        };
+        let (Some(shape), Some(first)) = (shape, table.files.iter().position(|file| file.status.size > 0))
+        else {
+            return Ok(survey);
+        };
+        let mut folders = HashSet::new();
+        let mut one_of_each_folder =
+            table.files.iter().map(|file| &file.location).filter(|file| folders.insert(file.parent().path));
+        survey.not_native = one_of_each_folder
+            .find(|file| file.is_encrypted())
+            .map(|file| format!("{file} is in an encryption zone"));
+        let sample = Sample::take(table, spec, side, shape, SAMPLE)?;
+        let records = sample.records(spec, LineBreaks::Quoted)?;
+        survey.unsplittable =
+            check_text(table, first).and_then(|()| sample.records(spec, LineBreaks::Forbidden)).err();
+        let scaled = |amount: usize| (amount as f64 / sample.coverage.max(f64::MIN_POSITIVE)) as u64;
+        survey.text_bytes = scaled(sample.text_bytes());
+        survey.rows = scaled(records.records().count());
+        survey.record_bytes = scaled(records.bytes.len());
+        let mut sightings = HashMap::new();
+        for record in records.records().filter(|record| record.key != NULL) {
+            *sightings.entry(stable_hash(record.key)).or_default() += 1;
+        }
+        survey.frequent_keys = sightings
+            .into_iter()
+            .filter(|&(_, seen)| seen >= 8)
+            .map(|(hash, seen)| (hash, scaled(seen)))
+            .collect();
+        Ok(survey)
+    }
+
+    pub fn stored_bytes(&self) -> u64 {
+        self.files.iter().map(|&(size, _)| size).sum()
+    }
+
+    /// The memory that it takes to hold the table.
+    pub fn held_bytes(&self) -> u64 {
+        self.record_bytes + self.rows * ROW_OVERHEAD as u64
+    }
+}
