@@ -1,10 +1,13 @@
 //! The `mrjoin` executable: finds and inspects the tables, joins them here or on Hadoop, and reports.
 
+mod bind;
 mod cli;
+mod common;
+mod destination;
 mod explain;
-mod inspect;
 mod outcome;
 mod progress;
+mod query;
 mod report;
 mod run;
 mod sample;

@@ -7,14 +7,13 @@ use mrjoin_core::account::Account;
 use mrjoin_core::error::{Error, Result, bail};
 use mrjoin_core::files::{FileType, Location, list_table};
 use mrjoin_core::rows::LineBreaks;
-use mrjoin_core::side::Side;
-use mrjoin_core::spec::Spec;
+use mrjoin_core::side::{Side, Sides};
+use mrjoin_core::spec::{Spec, advice};
 use serde_json::{Map, Value, json};
 
+use super::bind::Bound;
 use super::explain::{Finding, findings};
-use super::inspect::Shapes;
 use super::report::Report;
-use super::tables::Tables;
 
 #[derive(Debug, clap::Args)]
 pub struct ReportFlags {
@@ -66,44 +65,44 @@ pub struct Outcome<'a> {
     flags: &'a ReportFlags,
     report: Option<Report>,
     pub plan: Value,
-    account: Value,
+    pub account: Value,
     hints: Vec<String>,
 }
 
 impl Outcome<'_> {
     /// Prints the account with its hints. An error means that `output` must not be replaced.
-    pub fn judge(
-        &mut self,
-        account: Account,
-        spec: &Spec,
-        tables: &Tables,
-        shapes: &Shapes,
-        output: Option<&Location>,
-    ) -> Result<()> {
+    pub fn judge(&mut self, account: Account, bound: &Bound, output: Option<&Location>) -> Result<()> {
         log::info!("{account}");
-        self.account = as_json(&account);
-        let has_header = spec.output_header
-            && Side::BOTH.iter().any(|&side| shapes[side].as_ref().is_some_and(|shape| shape.header));
-        let verdict = self.weigh(findings(spec, tables, shapes, &account), spec).and_then(|()| {
-            if !spec.as_is {
-                account.refuse_all_skipped()?;
-            }
-            let left = &account.tables.left;
-            self.check_matched(left.matched, left.read - left.blank, "left")?;
-            let empty =
-                Side::BOTH.into_iter().find(|&side| account.tables[side].read == account.tables[side].blank);
-            self.check_rows(
-                account.written,
-                empty.map(|side| format!("the {side} table")),
-                output.map(|output| (output, has_header)),
-            )
-        });
-        let consequence = if output.is_some() { "; no output was replaced" } else { "" };
+        let [left, right] = Side::BOTH.map(|side| figures_of(&account, side));
+        self.account = json!({"left": left, "right": right, "written": account.written});
+        let (spec, has_header) = (&bound.spec, !bound.plan.layout.header.is_empty());
+        let verdict = self
+            .weigh(findings(spec, &bound.tables.sides, Sides::new(|side| bound.schema(side)), &account), spec)
+            .and_then(|()| {
+                if !spec.as_is {
+                    account.refuse_all_skipped()?;
+                }
+                let left = &account.tables.left;
+                self.check_matched(left.matched, left.read - left.blank, "left")?;
+                let empty = Side::BOTH
+                    .into_iter()
+                    .find(|&side| account.tables[side].read == account.tables[side].blank);
+                self.check_rows(
+                    account.written,
+                    empty.map(|side| format!("the {side} table")),
+                    output.map(|output| (output, has_header)),
+                )
+            });
+        self.conclude(verdict, output.is_some())
+    }
+
+    pub fn conclude(&mut self, verdict: Result<()>, has_output: bool) -> Result<()> {
+        let consequence = if has_output { "; no output was replaced" } else { "" };
         verdict.map_err(|error| Error { message: error.message + consequence, ..error })?;
         self.begin_report()
     }
 
-    fn weigh(&mut self, findings: Vec<Finding>, spec: &Spec) -> Result<()> {
+    pub fn weigh(&mut self, findings: Vec<Finding>, spec: &Spec) -> Result<()> {
         for finding in findings {
             match finding {
                 Finding::Misread(cause) if !spec.as_is => bail!(Data, "{cause}"),
@@ -122,7 +121,7 @@ impl Outcome<'_> {
         Ok(())
     }
 
-    fn check_matched(&self, matched: u64, rows: u64, whose: &str) -> Result<()> {
+    pub fn check_matched(&self, matched: u64, rows: u64, whose: &str) -> Result<()> {
         match self.flags.min_matched {
             Some(least) if 100.0 * (matched as f64) < least * rows.max(1) as f64 => {
                 bail!(
@@ -135,7 +134,7 @@ impl Outcome<'_> {
     }
 
     /// `output` is what the result would replace, and whether its first line is a header.
-    fn check_rows(
+    pub fn check_rows(
         &self,
         written: u64,
         empty_input: Option<String>,
@@ -167,7 +166,8 @@ impl Outcome<'_> {
         let is_watched = report.is_some() || min_matched.is_some() || min_rows.is_some();
         let result = result
             .map_err(|error| if is_watched { error.unforgiven() } else { error })
-            .and(self.begin_report());
+            .and(self.begin_report())
+            .map_err(|error| error.advised(advice));
         if let Some(Err(error)) = self.report.map(|report| report.end(&result)) {
             log::warn!("{error}");
         }
@@ -192,12 +192,7 @@ fn has_rows(output: &Location, has_header: bool) -> bool {
     !list_table(output).is_ok_and(|files| files.iter().all(is_empty))
 }
 
-fn as_json(account: &Account) -> Value {
-    let [left, right] = Side::BOTH.map(|side| {
-        let mut figures: Map<_, _> =
-            account.figures(side).into_iter().map(|(name, n)| (name.into(), n.into())).collect();
-        figures.insert("unmatched_keys".into(), json!(account.tables[side].unmatched_keys));
-        figures
-    });
-    json!({"left": left, "right": right, "written": account.written})
+pub fn figures_of(account: &Account, side: Side) -> Map<String, Value> {
+    let figures = account.figures(side).into_iter().map(|(name, n)| (name.into(), n.into()));
+    figures.chain([("unmatched_keys".into(), json!(account.tables[side].unmatched_keys))]).collect()
 }

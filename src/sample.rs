@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use mrjoin_core::error::{Context, Kind, Result};
 use mrjoin_core::files::{DataFile, FileType, open_lines};
-use mrjoin_core::input::{Encoder, Extent, Origin, Part, Preview, Reading, Source};
+use mrjoin_core::input::{Encoder, Extent, Origin, Part, Preview, Source};
 use mrjoin_core::join::Block;
-use mrjoin_core::plan::Shape;
+use mrjoin_core::plan::{Scan, Schema, TableDef};
 use mrjoin_core::rows::{Chunk, Delimiter, Format, LineBreaks, Scanner, Writing, foreign};
 use mrjoin_core::side::Side;
 use mrjoin_core::spec::Spec;
@@ -25,7 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Sample {
     pub side: Side,
-    pub shape: Shape,
+    pub schema: Schema,
     /// Rows without titles and headers. The first chunk is the top of the table.
     chunks: Vec<(Origin, Chunk)>,
     /// The share of the table that the sample is: 1 if it is all of it.
@@ -34,9 +34,9 @@ pub struct Sample {
 
 impl Sample {
     /// About `budget` bytes, from windows that are spread over the table, since it may be sorted.
-    pub fn take(table: &Table, spec: &Spec, side: Side, shape: &Shape, budget: u64) -> Result<Sample> {
-        let reading = Reading::new(spec, side);
-        let mut sample = Sample { side, shape: shape.clone(), chunks: Vec::new(), coverage: 0.0 };
+    pub fn take(table: &Table, spec: &Spec, side: Side, schema: &Schema, budget: u64) -> Result<Sample> {
+        let def = &TableDef::of(spec, side);
+        let mut sample = Sample { side, schema: schema.clone(), chunks: Vec::new(), coverage: 0.0 };
         let total: u64 = table.files.iter().map(|file| file.status.size).sum();
         let is_small = total <= budget && table.files.len() as u64 <= WINDOWS;
         let (window, step) = (budget / WINDOWS, total.div_ceil(WINDOWS).max(1));
@@ -68,10 +68,10 @@ impl Sample {
             } else {
                 window
             };
-            let (stored, reached_end) = sample.read_top(table, index, reading, from_top)?;
+            let (stored, reached_end) = sample.read_top(table, index, def, from_top)?;
             (covered, is_whole) = (covered + stored, is_whole && reached_end);
             for start in starts.into_iter().filter(|&start| start >= stored && has_time()) {
-                covered += sample.read_window(file, reading, start..(start + window).min(size))?;
+                covered += sample.read_window(file, def, start..(start + window).min(size))?;
             }
         }
         sample.coverage =
@@ -80,27 +80,21 @@ impl Sample {
     }
 
     /// Returns the stored bytes that it read, and whether they were all.
-    fn read_top(
-        &mut self,
-        table: &Table,
-        index: usize,
-        reading: Reading,
-        budget: u64,
-    ) -> Result<(u64, bool)> {
+    fn read_top(&mut self, table: &Table, index: usize, def: &TableDef, budget: u64) -> Result<(u64, bool)> {
         let stored = Arc::new(AtomicU64::new(0));
         let count = stored.clone();
         let open = || Ok(Watched::wrap(table.peek(index)?, move |bytes| _ = count.fetch_add(bytes, Relaxed)));
-        let mut source = Source::open(table.files[index].part_from(LineBreaks::Quoted, open), reading)?;
-        source.read_shape(reading)?;
+        let mut source = Source::open(table.files[index].part_from(LineBreaks::Quoted, open), def)?;
+        source.read_schema(def)?;
         let reached_end = self.read(source, budget);
         Ok((stored.load(Relaxed), reached_end))
     }
 
-    fn read_window(&mut self, file: &DataFile, reading: Reading, range: Range<u64>) -> Result<u64> {
+    fn read_window(&mut self, file: &DataFile, def: &TableDef, range: Range<u64>) -> Result<u64> {
         let (origin, length) =
             (file.origin(Extent::LaterSplit(range.start), LineBreaks::Forbidden), range.end - range.start);
         let open = Box::new(|| open_lines(&file.location, file.status.size, range));
-        self.read(Source::open(Part { origin, open }, reading)?, u64::MAX);
+        self.read(Source::open(Part { origin, open }, def)?, u64::MAX);
         Ok(length)
     }
 
@@ -128,15 +122,17 @@ impl Sample {
     /// The records that a task would make of the sample. Only errors at the top of a file count, because a
     /// window may start inside quotes.
     pub fn records(&self, spec: &Spec, line_breaks: LineBreaks) -> Result<Block> {
-        self.encode(self.encoder(spec)?, line_breaks)
+        self.encode(spec, &Scan::bind(spec, self.side, &self.schema)?, line_breaks)
     }
 
     /// The keys that `spec` would give, as records without pieces. There are none if
     /// it does not fit the table.
     pub fn keys(&self, spec: &Spec) -> Block {
-        self.encoder(spec)
-            .and_then(|encoder| self.encode(encoder.keys_only(), LineBreaks::Quoted))
-            .unwrap_or_default()
+        let keys = |mut scan: Scan| {
+            scan.projection.pieces.clear();
+            self.encode(spec, &scan, LineBreaks::Quoted)
+        };
+        Scan::bind(spec, self.side, &self.schema).and_then(keys).unwrap_or_default()
     }
 
     /// One column as it would be in another format, as keys.
@@ -153,10 +149,10 @@ impl Sample {
 
     /// What else might be the delimiter: for one column anything that makes a table, and otherwise tab.
     pub fn other_delimiters(&self) -> Vec<Delimiter> {
-        let Some((_, top)) = self.chunks.first().filter(|_| self.shape.width == 1) else {
+        let Some((_, top)) = self.chunks.first().filter(|_| self.schema.width == 1) else {
             return vec![Delimiter::TAB];
         };
-        let lines = Preview::new(top, self.shape.format);
+        let lines = Preview::new(top, self.schema.format);
         let first = lines.0.first().map_or(&[][..], |row| &row.values[0]);
         // A colon between digits is a time.
         let is_clock = first.iter().all(|byte| !byte.is_ascii_alphabetic() || b"TZ".contains(byte));
@@ -174,16 +170,12 @@ impl Sample {
         others
     }
 
-    fn encoder(&self, spec: &Spec) -> Result<Encoder> {
+    fn encode(&self, spec: &Spec, scan: &Scan, line_breaks: LineBreaks) -> Result<Block> {
         let writing = Writing {
             format: spec.output_format(spec.tables.left.format_of("")),
             line_breaks: LineBreaks::Forbidden,
         };
-        Encoder::new(Reading::new(spec, self.side), &self.shape, writing)
-    }
-
-    fn encode(&self, mut encoder: Encoder, line_breaks: LineBreaks) -> Result<Block> {
-        let mut all = Block::default();
+        let (mut encoder, mut all) = (Encoder::new(scan, writing), Block::default());
         for (origin, chunk) in &self.chunks {
             let keep = |block: &Block| {
                 all.bytes.extend_from_slice(&block.bytes);

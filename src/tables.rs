@@ -21,7 +21,7 @@ pub struct Table {
 }
 
 impl Table {
-    fn new(files: Vec<DataFile>) -> Result<Table> {
+    pub fn new(files: Vec<DataFile>) -> Result<Table> {
         let open = |file: &DataFile| match file.status.file_type {
             FileType::Stream if file.location.path == STANDARD_INPUT => Ok(Some(Stream::new(stdin()?))),
             FileType::Stream => Ok(Some(Stream::new(file.location.open(0, u64::MAX)?))),
@@ -72,7 +72,7 @@ pub struct Tables {
 impl Tables {
     pub fn find(
         inputs: &[String],
-        spec: &mut Spec,
+        spec: &Spec,
         mut locate: impl FnMut(&str) -> Result<Location>,
     ) -> Result<Tables> {
         let mut list = |path: &str| match path {
@@ -103,12 +103,27 @@ impl Tables {
                      save it to a file for a self-join"
                 );
             }
-            spec.make_self_join()?;
         }
         Ok(Tables {
             sides: Sides { left: Table::new(files.left)?, right: Table::new(files.right)? },
             is_self_join: shared.is_some(),
         })
+    }
+
+    /// A small right table is held even if the left is smaller, which keeps small results in the left's order.
+    pub fn smaller(&self) -> Side {
+        const SMALL: u64 = 1 << 20;
+        const USUAL_COMPRESSION: u64 = 4;
+        let text_size = |table: &Table| {
+            let compressed: u64 =
+                table.files.iter().filter(|file| file.codec().is_some()).map(|file| file.status.size).sum();
+            table.size().map_or(u64::MAX, |size| size + (USUAL_COMPRESSION - 1) * compressed)
+        };
+        if text_size(&self.sides.right) <= text_size(&self.sides.left).max(SMALL) {
+            Side::Right
+        } else {
+            Side::Left
+        }
     }
 
     pub fn files(&self) -> impl Iterator<Item = &DataFile> + Clone {

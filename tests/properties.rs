@@ -6,11 +6,11 @@ use clap::Parser;
 use mrjoin_core::account::Account;
 use mrjoin_core::error::{Kind, Result};
 use mrjoin_core::files::{DataFile, list_table, local, open_lines};
-use mrjoin_core::hash_join::HashJoin;
-use mrjoin_core::input::{Extent, Part, Reading, TableReader};
+use mrjoin_core::hash_join;
+use mrjoin_core::input::{Extent, Part, TableReader};
 use mrjoin_core::join::key::KeyMaker;
 use mrjoin_core::join::{Budget, Outlet};
-use mrjoin_core::plan::Counting;
+use mrjoin_core::plan::{Counting, TableDef};
 use mrjoin_core::rows::LineBreaks;
 use mrjoin_core::shuffle::control::Split;
 use mrjoin_core::shuffle::wire::{Frame, Framing};
@@ -18,7 +18,7 @@ use mrjoin_core::shuffle::{HotKey, stable_hash};
 use mrjoin_core::side::{Side, Sides};
 use mrjoin_core::spec::names::Membership;
 use mrjoin_core::spec::{JoinFlags, Spec};
-use mrjoin_core::task::{Briefing, Environment, Shipped, map_join, mapper, reducer};
+use mrjoin_core::task::{Environment, Shipped, TaskPlan, map_join, mapper, reducer};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
@@ -210,7 +210,9 @@ impl Table {
             row.iter().map(|value| self.spell(value)).collect::<Vec<_>>().join(delimiter.as_bytes())
         });
         let mut text = lines.collect::<Vec<_>>().join(self.line_end.as_bytes());
-        text.extend(self.line_end.bytes().filter(|_| self.rows.len().is_multiple_of(2)));
+        text.extend(
+            self.line_end.bytes().filter(|_| self.rows.len().is_multiple_of(2) || self.style == Style::MySql),
+        );
         text
     }
 
@@ -448,10 +450,11 @@ macro_rules! with_seed { ($name:ident, $seed:literal) => { mod $name { use super
     fn run_agrees(join in join(ALL_KINDS, true), held in select(&Side::BOTH[..]), threads in 1..=4usize, chunk_size in 1..200usize) {
         let (folder, spec) = (tempfile::tempdir().unwrap(), join.spec());
         let files = join.files(&folder);
-        let open = |side: Side| TableReader::open(vec![files[side].part(LineBreaks::Quoted)], Reading { spec: &spec, side, chunk_size });
-        let hash_join = HashJoin::new(&spec, Sides::try_new(open).unwrap(), join.unique.unwrap_or(held), Counting::BothSides, LineBreaks::Quoted).unwrap();
+        let open = |side: Side| TableReader::open(vec![files[side].part(LineBreaks::Quoted)], TableDef { chunk_size, ..TableDef::of(&spec, side) });
+        let tables = Sides::try_new(open).unwrap();
+        let plan = hash_join::bind(&spec, &tables, join.unique.unwrap_or(held), Counting::BothSides, LineBreaks::Quoted).unwrap();
         let outlet = Outlet::new("output", Vec::new());
-        let account = hash_join.run(Budget { bytes: join.memory, may_spill: true }, threads, &outlet);
+        let account = hash_join::execute(&plan, tables, Budget { bytes: join.memory, may_spill: true }, threads, &outlet);
         join.check(&outlet.into_inner(), account);
     }
 
@@ -465,15 +468,15 @@ macro_rules! with_seed { ($name:ident, $seed:literal) => { mod $name { use super
     ) {
         let folder = tempfile::tempdir().unwrap();
         let (files, job) = (join.files(&folder), job(framing, reducers));
-        let mut briefing = Briefing { held: join.unique.unwrap_or(held), ..Briefing::from(join.spec()) };
-        briefing.routing.hot_keys = Side::BOTH.iter().filter(|_| spread > 0).flat_map(|&side| join.hot_keys(side, spread)).collect();
-        briefing.routing.hot_keys.sort_by_key(|key| key.hash);
-        briefing.routing.hot_keys.dedup_by_key(|key| key.hash);
+        let mut task_plan = TaskPlan { held: join.unique.unwrap_or(held), ..TaskPlan::from(join.spec()) };
+        task_plan.routing.hot_keys = Side::BOTH.iter().filter(|_| spread > 0).flat_map(|&side| join.hot_keys(side, spread)).collect();
+        task_plan.routing.hot_keys.sort_by_key(|key| key.hash);
+        task_plan.routing.hot_keys.dedup_by_key(|key| key.hash);
         let (tagged, output, mut account) = (Outlet::new("tagged", Vec::new()), Outlet::new("output", Vec::new()), Account::default());
         for side in Side::BOTH {
             for (part, split) in join.splits(side, &files[side]) {
                 let membership = Membership { sides: vec![side], depth: 0, names: Vec::new() };
-                account.add(mapper::send(vec![(part, membership)], vec![split], &briefing, &job, &tagged).unwrap());
+                account.add(mapper::send(vec![(part, membership)], vec![split], &task_plan, &job, &tagged).unwrap());
             }
         }
         let reduce = |input: &Vec<u8>| reducer::Flags::default().run_on(&input[..], &job, &output).map(|part| account.add(part));
@@ -486,10 +489,10 @@ macro_rules! with_seed { ($name:ident, $seed:literal) => { mod $name { use super
         let folder = tempfile::tempdir().unwrap();
         let files = join.files(&folder);
         let shipped = Shipped { links: vec![files.right.location.path.clone()], bytes: files.right.status.size, outer_partitions: 0 };
-        let briefing = Briefing { shipped, ..Briefing::from(Spec { memory: None, unique: None, ..join.spec() }) };
+        let task_plan = TaskPlan { shipped, ..TaskPlan::from(Spec { memory: None, unique: None, ..join.spec() }) };
         let output = Outlet::new("output", Vec::new());
         for (part, _) in join.splits(Side::Left, &files.left) {
-            map_join::join_as_planned(vec![part], &briefing, &Environment::default(), &output).unwrap();
+            map_join::join_as_planned(vec![part], &task_plan, &Environment::default(), &output).unwrap();
         }
         prop_assert_eq!(output.into_inner().escape_ascii().to_string(), join.expected().escape_ascii().to_string());
     }

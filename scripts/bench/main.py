@@ -1,10 +1,13 @@
 """Measures mrjoin beside its peers, and prints Markdown tables. Every output is checked against DuckDB's."""
 
 import argparse
+import shlex
+from functools import partial
 
 import cluster
-from data import FOLDER, LOOKUP, WIDE, Join, table
-from measure import PEERS, Run, check, digest, heading, median, output_of, row, timed
+import tpch
+from data import CHAINS, FOLDER, LOOKUP, STAR, WIDE, Join, numbered, sql_of, stored, table
+from measure import PEERS, check, digest, heading, output_of, race, row
 
 ONE_CORE = "taskset --cpu-list 0"
 
@@ -15,10 +18,16 @@ def run(join: Join, scale: int, flags: str = "") -> str:
     )
 
 
-def race(commands: dict[str, str], repeats: int) -> dict[str, Run]:
-    """The commands take turns, so that a slow spell of the machine hits them all."""
-    rounds = [{name: timed(command) for name, command in commands.items()} for _ in range(repeats)]
-    return {name: median([runs[name] for runs in rounds]) for name in commands}
+def query(chain: str, scale: int, form: str = "text") -> str:
+    sql = sql_of(CHAINS[chain], lambda name, _: f"'{stored(name, scale, form)}' {numbered(name)}")
+    return f"mrjoin run --threads 2 --output-format {form} -e {shlex.quote(sql)}"
+
+
+def libraries(chain: str, scale: int, form: str = "text") -> dict[str, str]:
+    return {
+        "DuckDB": f"{PEERS} duckdb {chain} {scale} {form}",
+        "Polars": f"POLARS_MAX_THREADS=2 {PEERS} polars {chain} {scale} {form}",
+    }
 
 
 def compare(join: Join, scale: int, commands: dict[str, str], repeats: int) -> None:
@@ -48,11 +57,12 @@ def one_machine(scale: int, repeats: int) -> None:
         commands = {
             "run": run(join, scale),
             "run --memory 64m": run(join, scale, "--memory 64m"),
-            "DuckDB": f"{PEERS} duckdb {join.name} {scale}",
-            "Polars": f"POLARS_MAX_THREADS=2 {PEERS} polars {join.name} {scale}",
+            "run -e": query(join.name, scale),
+            **libraries(join.name, scale),
             "cat of the inputs": f"cat {table(join.left, scale)} {table(join.right, scale)}",
         }
         compare(join, scale, commands, repeats)
+    compare(STAR[0], scale, {"run -e": query("Star", scale), **libraries("Star", scale)}, repeats)
     explanation(scale, repeats)
 
 
@@ -96,6 +106,7 @@ def growth(scale: int, repeats: int) -> None:
 # Each with its usual scale factor and number of runs.
 SUITES = {
     "local": (one_machine, 1, 3),
+    "tpch": (partial(tpch.suite, "text"), 1, 3),
     "growth": (growth, 10, 3),
     "cluster": (cluster.against_java, 4, 1),
     "floors": (cluster.floors, 4, 1),

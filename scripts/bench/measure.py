@@ -1,10 +1,13 @@
 """Timing commands, and checking that their outputs agree."""
 
 import os
+import re
 import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
+
+from data import FOLDER
 
 PEERS = "python3 scripts/bench/peers.py"
 
@@ -17,20 +20,28 @@ class Run:
 
 
 def timed(command: str) -> Run:
-    """Runs a shell command with its output discarded."""
-    with tempfile.TemporaryFile("w+") as log:
+    """Runs a shell command with its output in a new file. A peer's own figure counts, which leaves its start-up out."""
+    with tempfile.TemporaryFile("w+") as log, tempfile.TemporaryFile(dir=FOLDER) as output:
         start = time.perf_counter()
-        child = subprocess.Popen(["bash", "-o", "pipefail", "-c", command], stdout=subprocess.DEVNULL, stderr=log)
+        child = subprocess.Popen(["bash", "-o", "pipefail", "-c", command], stdout=output, stderr=log)
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - start
         log.seek(0)
+        said = log.read()
         if status:
-            raise SystemExit(f"{command} failed:\n{log.read()[-3000:]}")
-        return Run(seconds, usage.ru_maxrss / 1024, log.read())
+            raise SystemExit(f"{command} failed:\n{said[-3000:]}")
+        own = re.search(r"^seconds: (.*)", said, re.MULTILINE)
+        return Run(float(own[1]) if own else seconds, usage.ru_maxrss / 1024, said)
 
 
 def median(runs: list[Run]) -> Run:
     return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
+
+
+def race(commands: dict[str, str], repeats: int) -> dict[str, Run]:
+    """The commands take turns, so that a slow spell of the machine hits them all."""
+    rounds = [{name: timed(command) for name, command in commands.items()} for _ in range(repeats)]
+    return {name: median([runs[name] for runs in rounds]) for name in commands}
 
 
 def output_of(command: str) -> str:

@@ -1,43 +1,66 @@
-"""The peers that are libraries, each as a command: peers.py duckdb|polars JOIN SCALE, or peers.py digest."""
+"""The peers that are libraries, each as a command. Each says how long it took once it was loaded.
+
+peers.py duckdb|polars CHAIN SCALE [parquet]
+peers.py sql VIEWS QUERY OUTPUT
+peers.py digest
+"""
 
 import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
 
 import data
+import duckdb
+import polars
+
+TEXT = "format csv, delimiter '\t', header false, quote ''"
 
 
-def duckdb_join(join: data.Join, scale: int) -> None:
-    import duckdb
-
-    def scan(name: str, key: int) -> str:
-        types = {f"c{n}": "BIGINT" if n == key else "VARCHAR" for n in range(1, data.WIDTHS[name] + 1)}
-        return f"read_csv('{data.table(name, scale)}', delim='\t', quote='', header=false, auto_detect=false, columns={types})"
-
-    appended = ", ".join(f"r.c{n}" for n in join.appended)
-    duckdb.connect(config={"threads": 2, "preserve_insertion_order": False}).execute(
-        f"set enable_progress_bar = false;"
-        f"copy (select l.*, {appended} from {scan(join.left, join.key)} l join {scan(join.right, 1)} r on l.c{join.key} = r.c1)"
-        " to '/dev/stdout' (format csv, delimiter '\t', header false, quote '')"
+def connect() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"threads": 2, "preserve_insertion_order": False}).execute(
+        "set enable_progress_bar = false"
     )
 
 
-def polars_join(join: data.Join, scale: int) -> None:
-    import polars
+def duckdb_join(chain: list[data.Join], scale: int, form: str) -> Callable[[], object]:
+    def scan(name: str, keys: list[int]) -> str:
+        if form == "parquet":
+            return f"'{data.generated(name, scale)}' {data.numbered(name)}"
+        types = {f"c{n}": "BIGINT" if n in keys else "VARCHAR" for n in range(1, data.WIDTHS[name] + 1)}
+        return f"read_csv('{data.table(name, scale)}', delim='\t', quote='', header=false, auto_detect=false, columns={types}) {name}"
 
-    def scan(name: str, key: int, prefix: str) -> polars.LazyFrame:
-        schema = {f"{prefix}{n}": polars.Int64 if n == key else polars.String for n in range(1, data.WIDTHS[name] + 1)}
+    database, options = connect(), TEXT if form == "text" else "format parquet"
+    return lambda: database.execute(f"copy ({data.sql_of(chain, scan)}) to '/dev/stdout' ({options})")
+
+
+def polars_join(chain: list[data.Join], scale: int, form: str) -> Callable[[], object]:
+    def scan(name: str, keys: list[int]) -> polars.LazyFrame:
+        schema = {f"{name}{n}": polars.Int64 if n in keys else polars.String for n in range(1, data.WIDTHS[name] + 1)}
+        if form == "parquet":
+            return polars.scan_parquet(data.generated(name, scale)).rename(dict(zip(data.columns(name), schema)))
         return polars.scan_csv(
             data.table(name, scale), separator="\t", quote_char=None, has_header=False, schema=schema
         )
 
-    right = scan(join.right, 1, "r").select("r1", *(f"r{n}" for n in join.appended))
-    joined = scan(join.left, join.key, "l").join(right, left_on=f"l{join.key}", right_on="r1")
-    joined.sink_csv(sys.stdout.buffer, separator="\t", include_header=False, quote_style="never", maintain_order=False)
+    joined = scan(chain[0].left, [join.key for join in chain])
+    for join in chain:
+        right = scan(join.right, [1]).select(f"{join.right}{n}" for n in (1, *join.appended))
+        joined = joined.join(right, left_on=f"{join.left}{join.key}", right_on=f"{join.right}1")
+    if form == "parquet":
+        return lambda: joined.sink_parquet(sys.stdout.buffer, compression="snappy", maintain_order=False)
+    return lambda: joined.sink_csv(
+        sys.stdout.buffer, separator="\t", include_header=False, quote_style="never", maintain_order=False
+    )
+
+
+def duckdb_query(views: str, query: str, output: str) -> Callable[[], object]:
+    database = connect().execute(Path(views).read_text())
+    return lambda: database.execute(f"copy ({Path(query).read_text()}) to '{output}' ({TEXT})")
 
 
 def digest() -> None:
     """The number of lines on standard input and the sum of their hashes, which ignores their order."""
-    import duckdb
-
     lines = (
         "read_csv('/dev/stdin', delim='\x01', quote='', header=false, auto_detect=false, columns={'line': 'VARCHAR'})"
     )
@@ -48,9 +71,18 @@ def digest() -> None:
     )
 
 
+def clock(work: Callable[[], object]) -> None:
+    start = time.perf_counter()
+    work()
+    print(f"seconds: {time.perf_counter() - start}", file=sys.stderr)
+
+
 if __name__ == "__main__":
-    if sys.argv[1] == "digest":
-        digest()
-    else:
-        joins = {join.name: join for join in (data.LOOKUP, data.WIDE, data.SKEWED)}
-        {"duckdb": duckdb_join, "polars": polars_join}[sys.argv[1]](joins[sys.argv[2]], int(sys.argv[3]))
+    match sys.argv[1:]:
+        case ["digest"]:
+            digest()
+        case ["sql", views, query, output]:
+            clock(duckdb_query(views, query, output))
+        case [peer, chain, scale, *form]:
+            prepare = {"duckdb": duckdb_join, "polars": polars_join}[peer]
+            clock(prepare(data.CHAINS[chain], int(scale), form[0] if form else "text"))

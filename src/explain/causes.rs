@@ -40,7 +40,7 @@ impl Case<'_> {
     pub fn another_delimiter(&self) -> Option<Finding> {
         let trials = Sides::new(|side| {
             let (sample, table) = (&self.samples[side], &self.spec.tables[side]);
-            let column = sample.shape.resolve(side, &table.key[0]).unwrap_or(0);
+            let column = sample.schema.resolve(side, &table.key[0]).unwrap_or(0);
             let others = sample
                 .other_delimiters()
                 .into_iter()
@@ -83,7 +83,7 @@ impl Case<'_> {
             return None;
         }
         let columns = |side: Side| {
-            (1..=self.samples[side].shape.total_width().min(MOST_COLUMNS)).map(move |number| (side, number))
+            (1..=self.samples[side].schema.total_width().min(MOST_COLUMNS)).map(move |number| (side, number))
         };
         let trials = Side::BOTH.into_iter().flat_map(columns).filter_map(|(changed, number)| {
             let mut spec = self.spec.clone();
@@ -95,13 +95,13 @@ impl Case<'_> {
         });
         let (_, (side, share), spec) = trials.max_by(|a, b| a.0.total_cmp(&b.0))?;
         let column = |side: Side| {
-            let shape = &self.samples[side].shape;
-            let index = shape.resolve(side, &spec.tables[side].key[0]).ok()?;
+            let schema = &self.samples[side].schema;
+            let index = schema.resolve(side, &spec.tables[side].key[0]).ok()?;
             let is_word = |name: &&str| {
                 name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || c == '_')
             };
             Some(
-                shape
+                schema
                     .name(index)
                     .and_then(|name| str::from_utf8(name).ok())
                     .filter(is_word)

@@ -3,14 +3,14 @@
 use mrjoin_core::error::{Result, bail};
 use mrjoin_core::files::{FileType, open_lines};
 use mrjoin_core::input::looks::Look;
-use mrjoin_core::input::{Extent, Part, Preview, Reading, Source};
-use mrjoin_core::plan::Shape;
+use mrjoin_core::input::{Extent, Part, Preview, Source};
+use mrjoin_core::plan::{Plan, Schema, TableDef, TableId};
 use mrjoin_core::rows::{Chunk, LineBreaks, Scanner};
 use mrjoin_core::side::{Side, Sides};
 use mrjoin_core::spec::Spec;
 use mrjoin_core::text::{Text, list};
 
-use crate::inspect::{Shapes, first_source};
+use crate::bind::first_source;
 use crate::tables::{Table, Tables};
 
 type Row = Vec<Text>;
@@ -18,43 +18,54 @@ type Row = Vec<Text>;
 /// A table's first rows, the header among them, and where its key starts.
 struct Top<'a> {
     file: String,
-    shape: &'a Shape,
+    schema: &'a Schema,
     rows: Vec<Row>,
     key: usize,
 }
 
-pub fn check(spec: &Spec, tables: &Tables, shapes: &Shapes) -> Result<()> {
-    let tops =
-        Sides::try_new(|side| Top::of(&tables.sides[side], Reading::new(spec, side), shapes[side].as_ref()))?;
+pub fn check(spec: &Spec, tables: &Tables, plan: &Plan) -> Result<()> {
+    let top = |side: Side| {
+        plan.scans[side].as_ref().map_or(Ok(None), |scan| {
+            Top::of(&tables.sides[side], &TableDef::of(spec, side), &scan.schema, scan.projection.key[0])
+        })
+    };
+    let tops = Sides::try_new(top)?;
     for side in Side::BOTH {
         let Some(top) = &tops[side] else { continue };
         if let Some(other) = tops[side.other()].as_ref().filter(|_| !spec.tables[side].header_is_stated) {
             top.check_first_row(other, spec, side)?;
         }
-        top.check_other_headers()?;
-        if let Some(last) = last_row(&tables.sides[side], Reading::new(spec, side)) {
-            top.check_totals(&last, side)?;
-        }
+        top.check_strays(&tables.sides[side], &TableDef::of(spec, side))?;
     }
     Ok(())
 }
 
+/// What one table shows without another.
+#[cfg(feature = "sql")]
+pub fn check_alone(table: &Table, def: &TableDef, schema: &Schema) -> Result<()> {
+    Top::of(table, def, schema, 0)?.map_or(Ok(()), |top| top.check_strays(table, def))
+}
+
 impl<'a> Top<'a> {
-    fn of(table: &Table, reading: Reading, shape: Option<&'a Shape>) -> Result<Option<Top<'a>>> {
-        let Some((mut source, shape)) = first_source(table, reading)?.zip(shape) else { return Ok(None) };
+    fn of(table: &Table, def: &TableDef, schema: &'a Schema, key: usize) -> Result<Option<Top<'a>>> {
+        let Some(mut source) = first_source(table, def)? else { return Ok(None) };
         let rows = Preview::new(&source.peek()?, source.format).0.into_iter().map(|row| row.values);
-        let rows: Vec<_> = rows.filter(|row| row.len() == shape.width).collect();
-        let key = shape.resolve(reading.side, &reading.table().key[0])?;
-        Ok((key < shape.width && !rows.is_empty()).then_some(Top {
+        let rows: Vec<_> = rows.filter(|row| row.len() == schema.width).collect();
+        Ok((key < schema.width && !rows.is_empty()).then_some(Top {
             file: source.origin.file,
-            shape,
+            schema,
             rows,
             key,
         }))
     }
 
+    fn check_strays(&self, table: &Table, def: &TableDef) -> Result<()> {
+        self.check_other_headers()?;
+        last_row(table, def).map_or(Ok(()), |last| self.check_totals(&last, &def.id))
+    }
+
     fn data(&self) -> &[Row] {
-        &self.rows[usize::from(self.shape.header)..]
+        &self.rows[usize::from(self.schema.header)..]
     }
 
     /// In a table of words, only the other table shows what the first row is.
@@ -66,9 +77,9 @@ impl<'a> Top<'a> {
             .any(|name| lower == *name || lower.ends_with(&[b"_", *name].concat()));
         let is_in = |rows: &[Row], key: usize| rows.iter().any(|row| row[key] == *first);
         let heads_the_other = other.rows[0][other.key].resembles(first);
-        if !self.shape.header
+        if !self.schema.header
             && heads_the_other
-            && (other.shape.header || is_usual_name)
+            && (other.schema.header || is_usual_name)
             && !is_in(other.data().get(1..).unwrap_or(&[]), other.key)
         {
             bail!(
@@ -80,7 +91,7 @@ impl<'a> Top<'a> {
         }
         let is_named =
             spec.names_for(side).any(|name| self.rows[0].iter().any(|value| value.resembles(name)));
-        if self.shape.header && !is_named && !heads_the_other && is_in(other.data(), other.key) {
+        if self.schema.header && !is_named && !heads_the_other && is_in(other.data(), other.key) {
             bail!(
                 Data,
                 "{file}: the first row would be read as a header, but {first} is a key of the other table; \
@@ -94,7 +105,7 @@ impl<'a> Top<'a> {
     fn check_other_headers(&self) -> Result<()> {
         let name = &self.rows[0][self.key];
         let is_header = |row: &&Row| **row != self.rows[0] && row[self.key].resembles(name);
-        match self.data().iter().find(is_header).filter(|_| self.shape.header) {
+        match self.data().iter().find(is_header).filter(|_| self.schema.header) {
             Some(row)
                 if self.stands_out(row)
                     && !row.iter().zip(&self.rows[0]).all(|(a, b)| a.eq_ignore_ascii_case(b)) =>
@@ -110,17 +121,17 @@ impl<'a> Top<'a> {
         }
     }
 
-    fn check_totals(&self, last: &Row, side: Side) -> Result<()> {
+    fn check_totals(&self, last: &Row, table: &TableId) -> Result<()> {
         let label =
             last.iter().find(|value| !value.is_empty()).map(|value| value.trim_ascii().to_ascii_lowercase());
         let is_total = |label: Vec<u8>| {
             [&b"total"[..], b"totals", b"grand total", b"sum"]
                 .contains(&label.strip_suffix(b":").unwrap_or(&label))
         };
-        if last.len() == self.shape.width && label.is_some_and(is_total) && self.stands_out(last) {
+        if last.len() == self.schema.width && label.is_some_and(is_total) && self.stands_out(last) {
             bail!(
                 Data,
-                "the {side} table's last line, {}, looks like a footer of totals; remove it (--as-is if it is a row)",
+                "the {table} table's last line, {}, looks like a footer of totals; remove it (--as-is if it is a row)",
                 list(last)
             );
         }
@@ -130,8 +141,10 @@ impl<'a> Top<'a> {
     /// Whether a row has a word in a column where all others have numbers, dates or codes.
     fn stands_out(&self, odd: &Row) -> bool {
         odd.iter().enumerate().any(|(column, value)| {
-            let others =
-                self.data().iter().filter(|row| *row != odd && !(self.shape.header && **row == self.rows[0]));
+            let others = self
+                .data()
+                .iter()
+                .filter(|row| *row != odd && !(self.schema.header && **row == self.rows[0]));
             Look::of(value) == Look::Word
                 && Look::shared_by(others.map(|row| &*row[column])).is_some_and(|(look, _)| look.has_digits())
         })
@@ -139,7 +152,7 @@ impl<'a> Top<'a> {
 }
 
 /// `None` where it cannot be had cheaply. An error is the join's to report.
-fn last_row(table: &Table, reading: Reading) -> Option<Row> {
+fn last_row(table: &Table, def: &TableDef) -> Option<Row> {
     const TAIL: u64 = 4 << 10;
     let (file, mut parts) = (table.files.last()?, table.peek_parts());
     let size = file.status.size;
@@ -152,7 +165,7 @@ fn last_row(table: &Table, reading: Reading) -> Option<Row> {
         _ => return None,
     };
     let (mut source, mut chunk, mut scanner, mut last) =
-        (Source::open(part, reading).ok()?, Chunk::default(), Scanner::default(), None);
+        (Source::open(part, def).ok()?, Chunk::default(), Scanner::default(), None);
     while source.next_chunk(&mut chunk).ok()? {
         let mut rows = scanner.scan(&chunk.bytes, source.format, LineBreaks::Quoted);
         while let Some(row) = rows.next_row().ok()? {

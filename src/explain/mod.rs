@@ -12,12 +12,12 @@ use std::collections::HashSet;
 use mrjoin_core::account::Account;
 use mrjoin_core::join::Block;
 use mrjoin_core::join::key::NULL;
+use mrjoin_core::plan::Schema;
 use mrjoin_core::side::{Side, Sides};
 use mrjoin_core::spec::Spec;
 
-use super::inspect::Shapes;
 use super::sample::Sample;
-use super::tables::Tables;
+use super::tables::Table;
 
 /// A cause is named if it explains this share of a side's unmatched rows.
 const NOTABLE: f64 = 0.2;
@@ -30,14 +30,30 @@ pub enum Finding {
     Hint(String),
 }
 
-pub fn findings(spec: &Spec, tables: &Tables, shapes: &Shapes, account: &Account) -> Vec<Finding> {
+#[cfg(feature = "sql")]
+impl Finding {
+    pub fn reworded(self, reword: impl Fn(String) -> String) -> Finding {
+        match self {
+            Finding::Misread(text) => Finding::Misread(reword(text)),
+            Finding::NoMatch(text) => Finding::NoMatch(reword(text)),
+            Finding::Hint(text) => Finding::Hint(reword(text)),
+        }
+    }
+}
+
+pub fn findings(
+    spec: &Spec,
+    tables: &Sides<Table>,
+    schemas: Sides<Option<&Schema>>,
+    account: &Account,
+) -> Vec<Finding> {
     let has_unmatched = Side::BOTH.iter().any(|&side| account.tables[side].unmatched > 0);
     let multiplies = multiplies(spec, account);
     let sample = |side: Side| {
-        let table = &tables.sides[side];
+        let table = &tables[side];
         let budget = (table.size().unwrap_or(0) / 400).clamp(2 << 20, 32 << 20);
-        let shape = shapes[side].as_ref().filter(|_| has_unmatched || multiplies).ok_or(())?;
-        Sample::take(table, spec, side, shape, budget)
+        let schema = schemas[side].filter(|_| has_unmatched || multiplies).ok_or(())?;
+        Sample::take(table, spec, side, schema, budget)
             .map_err(|error| log::debug!("no sample to explain the join by: {error}"))
     };
     let Ok(samples) = Sides::try_new(sample) else { return Vec::new() };

@@ -122,7 +122,7 @@ impl Case<'_> {
     }
 
     fn misspelt(&self, side: Side) -> Option<Finding> {
-        let (table, format) = (&self.spec.tables[side], self.samples[side].shape.format);
+        let (table, format) = (&self.spec.tables[side], self.samples[side].schema.format);
         let mut suspects: Vec<_> = keys_of(&self.keys[side]).filter(|key| Spelling::may_apply(key)).collect();
         suspects.first()?;
         let [ours, theirs] =

@@ -86,7 +86,7 @@ impl ClientLog {
                 let message = format!(
                     "a task of {job} failed with exit code {code}, and its log cannot be had: {meaning}"
                 );
-                Error { kind: kind.unwrap_or(Kind::Job), message }
+                Error::new(kind.unwrap_or(Kind::Job), message)
             }
 
             (None, None, Some(complaint)) => error!(Job, "{job} failed: {complaint}"),
@@ -118,10 +118,9 @@ fn task_error(line: &str) -> Option<Error> {
         .iter()
         .any(|sign| line.contains(sign));
     match line.split_once(": error: ").and_then(|(_, rest)| rest.rsplit_once(report::EXIT_CODE)) {
-        Some((message, code)) => Some(Error {
-            kind: Kind::from_exit_code(code.trim_end_matches(')').parse().ok()?)?,
-            message: message.into(),
-        }),
+        Some((message, code)) => {
+            Some(Error::new(Kind::from_exit_code(code.trim_end_matches(')').parse().ok()?)?, message.into()))
+        }
         None => is_unfit.then(|| error!(Job, "{UNFIT_EXECUTABLE} (a node said: {})", line.trim())),
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use mrjoin_core::error::{Result, bail, error};
 use mrjoin_core::files::{Location, hadoop_glob, local};
 use mrjoin_core::spec::Spec;
-use mrjoin_core::task::{Briefing, to_word};
+use mrjoin_core::task::{TaskPlan, to_word};
 use mrjoin_storage::{Config, on_path};
 
 use super::direct::{DirectPlan, Task};
@@ -35,7 +35,7 @@ impl Job<'_> {
                 ("-reducer", Task::ReduceJoinReducer, plan.writes),
             ],
         };
-        let briefing = Briefing {
+        let task_plan = TaskPlan {
             spec: Spec { memory: Some(plan.memory), ..self.spec.clone() },
             held: plan.held,
             routing: plan.routing.clone(),
@@ -45,7 +45,7 @@ impl Job<'_> {
         let mut streaming = Vec::new();
         let mut files = Vec::new();
         for (option, task, io) in tasks {
-            let (program, arguments) = self.task_command(task, io, &briefing);
+            let (program, arguments) = self.task_command(task, io, &task_plan);
             let file = self.executable(&program, staging)?;
             files.extend((!files.contains(&file)).then_some(file));
             streaming.extend([option.into(), format!("{program}{arguments}")]);
@@ -89,14 +89,14 @@ impl Job<'_> {
         Ok([arguments, streaming].concat())
     }
 
-    fn task_command(&self, task: Task, io: Io, briefing: &Briefing) -> (String, String) {
+    fn task_command(&self, task: Task, io: Io, task_plan: &TaskPlan) -> (String, String) {
         match (task, io) {
             (Task::ReduceJoinReducer, Io::Hadoop) => (task.name(), String::new()),
-            (_, Io::Hadoop) => (task.name(), format!(" --plan {}", to_word(briefing))),
+            (_, Io::Hadoop) => (task.name(), format!(" --plan {}", to_word(task_plan))),
             (_, Io::Direct) => {
                 let (reads, config) = (self.plan.reads == Io::Direct, self.config.for_hdfs_client());
                 let plan =
-                    DirectPlan { briefing: briefing.clone(), reads, codec: self.flags.compress, config };
+                    DirectPlan { task_plan: task_plan.clone(), reads, codec: self.flags.compress, config };
                 ("mrjoin".into(), format!(" task {} --plan {}", task.name(), to_word(&plan)))
             }
         }

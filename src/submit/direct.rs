@@ -16,13 +16,13 @@ use mrjoin_core::shuffle::control::Split;
 use mrjoin_core::side::Side;
 use mrjoin_core::spec::names::Membership;
 use mrjoin_core::task::inputs::Inputs;
-use mrjoin_core::task::{self, Briefing, Environment, from_word, map_join, mapper, reducer, report};
+use mrjoin_core::task::{self, Environment, TaskPlan, from_word, map_join, mapper, reducer, report};
 use mrjoin_storage::{Config, Mounts};
 use serde::{Deserialize, Serialize};
 
 use super::pace::Pace;
+use crate::destination::create_part;
 use crate::progress::Watched;
-use crate::run::create_part;
 
 #[derive(Debug, clap::Args)]
 pub struct DirectFlags {
@@ -48,7 +48,7 @@ impl Task {
 
 #[derive(Serialize, Deserialize)]
 pub struct DirectPlan {
-    pub briefing: Briefing,
+    pub task_plan: TaskPlan,
     /// If set, a mapper's standard input is a line of [`Slice`]s.
     pub reads: bool,
     pub codec: Option<Codec>,
@@ -130,11 +130,11 @@ impl DirectFlags {
         job: &Environment,
         sink: &dyn Sink,
     ) -> Result<Account> {
-        let briefing = &plan.briefing;
+        let task_plan = &plan.task_plan;
         match self.task {
             Task::ReduceJoinReducer => return reducer::Flags::default().run(job, sink),
             Task::MapJoinMapper if !plan.reads => {
-                return map_join::run_on(Inputs::find(job, &[])?, briefing.clone(), job, sink);
+                return map_join::run_on(Inputs::find(job, &[])?, task_plan.clone(), job, sink);
             }
             _ => {}
         }
@@ -159,7 +159,7 @@ impl DirectFlags {
         let parts =
             files.iter().zip(&slices).map(|(file, slice)| part(file, slice.range.clone(), pace.clone()));
         let account = if self.task == Task::MapJoinMapper {
-            map_join::join_as_planned(parts.collect(), briefing, job, sink)?
+            map_join::join_as_planned(parts.collect(), task_plan, job, sink)?
         } else {
             let memberships = slices.iter().map(|slice| Membership {
                 sides: slice.sides.clone(),
@@ -171,7 +171,7 @@ impl DirectFlags {
                 start: offset.parse().unwrap_or(0),
                 length: Some(1),
             };
-            mapper::send(parts.zip(memberships).collect(), vec![split], briefing, job, sink)?
+            mapper::send(parts.zip(memberships).collect(), vec![split], task_plan, job, sink)?
         };
         files.iter().try_for_each(DataFile::check_unchanged)?;
         pace.finish();

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use mrjoin_core::rows::Codec;
 
-use crate::cli::CommonFlags;
+use crate::common::CommonFlags;
 
 #[derive(Debug, clap::Args)]
 pub struct SubmitFlags {

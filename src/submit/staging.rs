@@ -15,7 +15,7 @@ use mrjoin_core::text::Text;
 use super::direct::{Slice, deal};
 use super::job_plan::{Io, JobPlan, Strategy};
 use super::pace;
-use crate::inspect::Shapes;
+use crate::bind::Bound;
 use crate::tables::Tables;
 
 pub enum Step {
@@ -61,17 +61,12 @@ pub fn needs_upload(file: &Location, is_local_mode: bool) -> bool {
 
 impl Staging {
     /// `scratch` is on the output's file system.
-    pub fn new(
-        plan: &JobPlan,
-        tables: &Tables,
-        shapes: &Shapes,
-        scratch: &Location,
-        is_local_mode: bool,
-    ) -> Staging {
+    pub fn new(plan: &JobPlan, bound: &Bound, scratch: &Location, is_local_mode: bool) -> Staging {
+        let tables = &bound.tables;
         let outer = |side: Side| {
-            shapes[side]
-                .as_ref()
-                .map_or(&[][..], |shape| &shape.partitions[shape.partitions.len() - shape.outer_partitions..])
+            bound.schema(side).map_or(&[][..], |schema| {
+                &schema.partitions[schema.partitions.len() - schema.outer_partitions..]
+            })
         };
         let mut staging = Staging::default();
         let mut slices = Vec::new();

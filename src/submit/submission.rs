@@ -23,25 +23,25 @@ use super::planner::{IN_MASTER, Planner};
 use super::shell;
 use super::staging::{Staging, needs_upload};
 use super::survey::Survey;
-use crate::inspect::{Shapes, inspect};
+use crate::bind::Bound;
+use crate::destination::create_part;
 use crate::outcome::Outcome;
 use crate::run;
 use crate::tables::Tables;
 
 impl SubmitFlags {
     pub fn run(&self) -> Result<()> {
-        self.common.carry_out(Some(&self.output), |mut spec, outcome| {
+        self.common.carry_out(std::iter::empty(), Some(&self.output), |spec, outcome| {
             let config = self.config()?;
             let mut mounts = Mounts::new(config.clone(), None);
-            let tables = Tables::find(&self.common.inputs, &mut spec, |path| locate(&mut mounts, path))?;
+            let tables = Tables::find(&self.common.inputs, &spec, |path| locate(&mut mounts, path))?;
             if Side::BOTH.iter().any(|&side| tables.sides[side].size().is_none()) {
                 bail!(
                     Usage,
                     "a job cannot read standard input or a pipe; save it to a file, or use mrjoin run"
                 );
             }
-            let shapes = inspect(&mut spec, &tables, LineBreaks::Forbidden)?;
-            supply_columns(&mut spec, &shapes);
+            let bound = Bound::new(spec, tables, LineBreaks::Forbidden)?;
             let target = locate(&mut mounts, &self.output)?;
             if target.is_local() && !config.is_local_mode() {
                 bail!(
@@ -49,14 +49,14 @@ impl SubmitFlags {
                     "{target}: tasks cannot write to this machine; name a folder on HDFS, or use --local"
                 );
             }
-            let mut output = StagedFolder::plan(&target, self.common.overwrite, tables.files())?;
+            let mut output = StagedFolder::plan(&target, self.common.overwrite, bound.tables.files())?;
             let launcher = Launcher::new(config, &mut mounts)?;
-            let submission = Submission::new(self, &spec, &tables, &shapes, launcher)?;
+            let submission = Submission::new(self, &bound, launcher)?;
             if self.job.dry_run {
                 return submission.print_commands(&target, &output.lasting_scratch(), outcome);
             }
             let account = submission.carry_out(&mut output, outcome)?;
-            outcome.judge(account, &spec, &tables, &shapes, Some(&target))?;
+            outcome.judge(account, &bound, Some(&target))?;
             output.commit().inspect(|()| log::info!("the output is in {target}"))
         })
     }
@@ -83,41 +83,37 @@ fn version_of(jar: &Path) -> Vec<u32> {
 }
 
 /// Tells the tasks what only the top of a table shows.
-fn supply_columns(spec: &mut Spec, shapes: &Shapes) {
+fn spec_for_tasks(bound: &Bound) -> Spec {
+    let mut spec = bound.spec.clone();
     for side in Side::BOTH {
-        if let Some(shape) = &shapes[side] {
-            (spec.tables[side].header, spec.tables[side].header_is_stated) = (shape.header, true);
+        if let Some(schema) = bound.schema(side) {
+            (spec.tables[side].header, spec.tables[side].header_is_stated) = (schema.header, true);
             spec.tables[side].columns =
-                Some(shape.names.clone().map_or(Columns::Count(shape.width), Columns::Names));
+                Some(schema.names.clone().map_or(Columns::Count(schema.width), Columns::Names));
         }
     }
+    spec
 }
 
 struct Submission<'a> {
     flags: &'a SubmitFlags,
-    spec: &'a Spec,
-    tables: &'a Tables,
-    shapes: &'a Shapes,
+    bound: &'a Bound,
+    spec: Spec,
     surveys: Sides<Survey>,
     launcher: Launcher,
     jar: PathBuf,
 }
 
 impl<'a> Submission<'a> {
-    fn new(
-        flags: &'a SubmitFlags,
-        spec: &'a Spec,
-        tables: &'a Tables,
-        shapes: &'a Shapes,
-        launcher: Launcher,
-    ) -> Result<Self> {
+    fn new(flags: &'a SubmitFlags, bound: &'a Bound, launcher: Launcher) -> Result<Self> {
         let jar = match &flags.job.streaming_jar {
             Some(jar) => jar.canonicalize().context(Kind::Job, jar.display())?,
             None => launcher.installation.streaming_jar()?,
         };
+        let spec = spec_for_tasks(bound);
         let surveys =
-            Sides::try_new(|side| Survey::take(&tables.sides[side], spec, side, shapes[side].as_ref()))?;
-        Ok(Submission { flags, spec, tables, shapes, surveys, launcher, jar })
+            Sides::try_new(|side| Survey::take(&bound.tables.sides[side], &spec, side, bound.schema(side)))?;
+        Ok(Submission { flags, bound, spec, surveys, launcher, jar })
     }
 
     /// Runs the job, and runs it again the safer way where `auto` guessed wrong.
@@ -130,26 +126,26 @@ impl<'a> Submission<'a> {
             let plan = self.plan(&flags, &output.scratch, needs_java, outcome)?;
             if self.files_read(&plan).next().is_none() {
                 log::info!("mappers would have no input, so joining here");
-                let part = run::create_part(&output.content(), "part-00000", flags.compress)?;
-                return run::join(self.spec, self.tables, None, Outlet::new(output.content(), part), outcome);
+                let part = create_part(&output.content(), "part-00000", flags.compress)?;
+                return run::join(self.bound, run::cores(), Outlet::new(output.content(), part), outcome);
             }
             let mut log = ClientLog::default();
             let result = self.attempt(&plan, &flags, output, &mut log);
             let has_crashed = log.progress.is_some() && !log.knows_the_cause();
             match result {
-                Err(Error { kind: Kind::Memory, message })
+                Err(Error { kind: Kind::Memory, message, .. })
                     if plan.strategy == Strategy::Map && flags.strategy == StrategyFlag::Auto =>
                 {
                     log::warn!("the estimate was too low ({message}); trying again reduce-side");
                     flags.strategy = StrategyFlag::Reduce;
                 }
-                Err(Error { kind: Kind::Storage, message })
+                Err(Error { kind: Kind::Storage, message, .. })
                     if plan.writes == Io::Direct && flags.io == IoFlag::Auto =>
                 {
                     log::warn!("direct I/O failed ({message}); trying again with Hadoop's");
                     flags.io = IoFlag::Hadoop;
                 }
-                Err(Error { kind: Kind::Job, message })
+                Err(Error { kind: Kind::Job, message, .. })
                     if plan.in_master && has_crashed && flags.property(IN_MASTER).is_none() =>
                 {
                     log::warn!("{message}; trying again with tasks that Hadoop can retry");
@@ -171,13 +167,13 @@ impl<'a> Submission<'a> {
         let config = &self.launcher.config;
         let is_elsewhere =
             |file: &Location| file.fs.prefix() != scratch.fs.prefix() && !self.is_uploaded(file);
-        let not_native = match self.tables.files().find(|file| is_elsewhere(&file.location)) {
+        let not_native = match self.bound.tables.files().find(|file| is_elsewhere(&file.location)) {
             _ if scratch.is_local() => Some("the output is not on HDFS".into()),
             _ if needs_java.is_some() => needs_java.map(|place| format!("the output is {place}")),
             file => file.map(|file| format!("{} is on another file system than the output", file.location)),
         };
         let counts_left = self.flags.common.report.min_matched.is_some();
-        let (spec, surveys, is_self_join) = (self.spec, &self.surveys, self.tables.is_self_join);
+        let (spec, surveys, is_self_join) = (&self.spec, &self.surveys, self.bound.tables.is_self_join);
         let may_split_bzip2 = version_of(&self.jar) >= vec![3, 3, 5];
         let planner =
             Planner { spec, flags, config, surveys, is_self_join, may_split_bzip2, counts_left, not_native };
@@ -192,7 +188,9 @@ impl<'a> Submission<'a> {
     }
 
     fn files_read(&self, plan: &JobPlan) -> impl Iterator<Item = &DataFile> {
-        plan.sides_read(self.tables.is_self_join).into_iter().flat_map(|side| &self.tables.sides[side].files)
+        plan.sides_read(self.bound.tables.is_self_join)
+            .into_iter()
+            .flat_map(|side| &self.bound.tables.sides[side].files)
     }
 
     fn prepare(
@@ -210,8 +208,8 @@ impl<'a> Submission<'a> {
             }
         }
         let config = &self.launcher.config;
-        let mut staging = Staging::new(plan, self.tables, self.shapes, scratch, config.is_local_mode());
-        let job = Job { spec: self.spec, plan, flags, config };
+        let mut staging = Staging::new(plan, self.bound, scratch, config.is_local_mode());
+        let job = Job { spec: &self.spec, plan, flags, config };
         let arguments = job.arguments(&self.jar, &mut staging, output)?;
         Ok((staging, arguments))
     }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use mrjoin_core::error::{Error, Result};
 use mrjoin_core::join::ROW_OVERHEAD;
 use mrjoin_core::join::key::NULL;
-use mrjoin_core::plan::Shape;
+use mrjoin_core::plan::Schema;
 use mrjoin_core::rows::{Codec, LineBreaks};
 use mrjoin_core::shuffle::stable_hash;
 use mrjoin_core::side::Side;
@@ -33,12 +33,12 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn take(table: &Table, spec: &Spec, side: Side, shape: Option<&Shape>) -> Result<Survey> {
+    pub fn take(table: &Table, spec: &Spec, side: Side, schema: Option<&Schema>) -> Result<Survey> {
         let mut survey = Survey {
             files: table.files.iter().map(|file| (file.status.size, file.codec())).collect(),
             ..Survey::default()
         };
-        let (Some(shape), Some(first)) = (shape, table.files.iter().position(|file| file.status.size > 0))
+        let (Some(schema), Some(first)) = (schema, table.files.iter().position(|file| file.status.size > 0))
         else {
             return Ok(survey);
         };
@@ -48,7 +48,7 @@ impl Survey {
         survey.not_native = one_of_each_folder
             .find(|file| file.is_encrypted())
             .map(|file| format!("{file} is in an encryption zone"));
-        let sample = Sample::take(table, spec, side, shape, SAMPLE)?;
+        let sample = Sample::take(table, spec, side, schema, SAMPLE)?;
         let records = sample.records(spec, LineBreaks::Quoted)?;
         survey.unsplittable =
             check_text(table, first).and_then(|()| sample.records(spec, LineBreaks::Forbidden)).err();

@@ -68,7 +68,7 @@ fn a_new_output_has_the_old_ones_attributes_or_is_not_begun() {
     let dir = dir();
     let run = "mrjoin run a.txt b.txt -o hdfs://$H/out/";
     let show =
-        "hadoop fs -getfacl $H/out $H/out/part-00000; hadoop fs -count -q $H/out | awk '{ print $1, $3 }'
+        "hadoop fs -getfacl $H/out; hadoop fs -getfacl $H/out/part-00000; hadoop fs -count -q $H/out | awk '{ print $1, $3 }'
         hdfs storagepolicies -getStoragePolicy -path $H/out";
     dir.sh(&format!(
         "{run}; hadoop fs -chgrp -R finance $H/out; hadoop fs -chmod -R 750 $H/out

@@ -83,6 +83,18 @@ impl Account {
         Ok(())
     }
 
+    pub fn describe(&self, side: Side) -> String {
+        let notable = self
+            .figures(side)
+            .into_iter()
+            .filter(|&(name, n)| n > 0 || name == "read" || name.ends_with("matched"));
+        let figures = list(notable.map(|(name, n)| format!("{n} {}", name.replace('_', "-"))));
+        match &self.tables[side].unmatched_keys[..] {
+            [] => figures,
+            keys => format!("{figures} (such as {})", list(keys)),
+        }
+    }
+
     /// The figures that are known for one side.
     pub fn figures(&self, side: Side) -> Vec<(&'static str, u64)> {
         let known = |name: &str| self.uncounted != Some(side) || !name.ends_with("matched");
@@ -93,19 +105,7 @@ impl Account {
 
 impl fmt::Display for Account {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for side in Side::BOTH {
-            let figures = self.figures(side).into_iter();
-            let notable = figures.filter(|&(name, n)| n > 0 || name == "read" || name.ends_with("matched"));
-            write!(
-                f,
-                "{side}: {}",
-                list(notable.map(|(name, n)| format!("{n} {}", name.replace('_', "-"))))
-            )?;
-            match &self.tables[side].unmatched_keys[..] {
-                [] => writeln!(f)?,
-                keys => writeln!(f, " (such as {})", list(keys))?,
-            }
-        }
+        Side::BOTH.into_iter().try_for_each(|side| writeln!(f, "{side}: {}", self.describe(side)))?;
         write!(f, "output: {} written", self.written)
     }
 }

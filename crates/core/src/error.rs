@@ -51,17 +51,51 @@ impl Kind {
 pub struct Error {
     pub kind: Kind,
     pub message: String,
+    pub remedy: Option<Remedy>,
+}
+
+/// What would mend an error of the scanner or the join. They know no flags: the front end words it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    QuotesAreText,
+    OtherDelimiterOrQuotesAreText,
+    /// Read the file whole, and not as Hadoop's splits.
+    ReadWhole,
+    LeaveTheColumnOut,
+    QuotedOutput,
+    HoldLess,
+    MoreRoomToSpill,
+    /// Say whether this word means no value.
+    DeclareNull(String),
+    /// The key was promised to be unique.
+    AllowRepeats,
 }
 
 impl Error {
+    pub fn new(kind: Kind, message: String) -> Error {
+        Error { kind, message, remedy: None }
+    }
+
+    pub fn remedied_by(self, remedy: Remedy) -> Error {
+        Error { remedy: Some(remedy), ..self }
+    }
+
+    /// The error with its remedy, in a front end's words, at the end of its message.
+    pub fn advised(self, words: impl FnOnce(&Remedy) -> String) -> Error {
+        match &self.remedy {
+            Some(remedy) => Error::new(self.kind, format!("{}; {}", self.message, words(remedy))),
+            None => self,
+        }
+    }
+
     /// Puts the place of the error in front of its cause.
     pub fn at(self, place: impl fmt::Display) -> Error {
-        Error { kind: self.kind, message: format!("{place}: {}", self.message) }
+        Error { message: format!("{place}: {}", self.message), ..self }
     }
 
     /// An [`Error`] that travelled through `Read` or `Write` keeps its class; others get `kind`.
     pub fn from_io(error: io::Error, kind: Kind) -> Error {
-        error.downcast::<Error>().unwrap_or_else(|error| Error { kind, message: error.to_string() })
+        error.downcast::<Error>().unwrap_or_else(|error| Error::new(kind, error.to_string()))
     }
 
     /// The error, for a caller to whom a closed pipe means lost rows.
@@ -92,8 +126,11 @@ impl<T> Context<T> for io::Result<T> {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __error {
+    ($kind:ident / $remedy:ident, $($message:tt)+) => {
+        $crate::error::error!($kind, $($message)+).remedied_by($crate::error::Remedy::$remedy)
+    };
     ($kind:ident, $($message:tt)+) => {
-        $crate::error::Error { kind: $crate::error::Kind::$kind, message: format!($($message)+) }
+        $crate::error::Error::new($crate::error::Kind::$kind, format!($($message)+))
     };
 }
 

@@ -27,7 +27,7 @@ pub fn start_logging(program: &'static str, level: LevelFilter) {
 pub fn code(result: Result<()>) -> ExitCode {
     match result {
         Err(error) if error.kind != Kind::ClosedPipe => {
-            log::error!("{error}");
+            log::error!("{}", error.clone().advised(crate::spec::advice));
             ExitCode::from(error.kind as u8)
         }
         _ => ExitCode::SUCCESS,

@@ -34,7 +34,10 @@ impl DataFile {
         }
         let uri = self.location.uri();
         let components = Uri::parse(&uri).components();
-        partitions_in(&components, components.len().saturating_sub(self.nesting))
+        let depth = components.len().saturating_sub(self.nesting);
+        // A folder is a partition itself.
+        let below = (self.status.file_type == FileType::Folder).then_some("");
+        partitions_in(&Vec::from_iter(components.into_iter().chain(below)), depth)
     }
 
     /// The stored bytes from their start, if the file is still the one that was listed.
@@ -105,6 +108,13 @@ pub(super) fn is_hidden(name: &str, file_type: FileType) -> bool {
 
 /// The data files of a path, in order of name. A path that exists is never taken for a glob.
 pub fn list_table(path: &Location) -> Result<Vec<DataFile>> {
+    list_pruned(path, &mut |_| Ok(()))
+}
+
+/// Removes from a folder's entries those that need not be looked into.
+pub type Prune<'a> = dyn FnMut(&mut Vec<DataFile>) -> Result<()> + 'a;
+
+pub fn list_pruned(path: &Location, prune: &mut Prune) -> Result<Vec<DataFile>> {
     let roots = match path.status()? {
         Some(status) => vec![(path.clone(), status)],
         None if is_glob(&path.path) => expand(path)?,
@@ -114,9 +124,12 @@ pub fn list_table(path: &Location) -> Result<Vec<DataFile>> {
         bail!(Input, "{path}: nothing matches");
     }
     let (mut files, mut cleared) = (Vec::new(), HashSet::new());
-    for (location, status) in roots {
-        managed::refuse_inside(&location, &mut cleared)?;
-        descend(DataFile { location, status, nesting: 0 }, &mut files)?;
+    let mut roots =
+        roots.into_iter().map(|(location, status)| DataFile { location, status, nesting: 0 }).collect();
+    prune(&mut roots)?;
+    for root in roots {
+        managed::refuse_inside(&root.location, &mut cleared)?;
+        descend(root, prune, &mut files)?;
     }
     refuse_unfinished(path, &files).map(|()| files)
 }
@@ -144,7 +157,7 @@ pub fn identities(files: &[DataFile]) -> Result<BTreeSet<String>> {
     }
 }
 
-fn descend(entry: DataFile, files: &mut Vec<DataFile>) -> Result<()> {
+fn descend(entry: DataFile, prune: &mut Prune, files: &mut Vec<DataFile>) -> Result<()> {
     if entry.status.file_type == FileType::Stream && entry.nesting > 0 {
         bail!(
             Input,
@@ -157,13 +170,15 @@ fn descend(entry: DataFile, files: &mut Vec<DataFile>) -> Result<()> {
     }
     let entries = entry.location.list()?;
     entries.iter().try_for_each(|(name, _)| managed::refuse_entry(&entry.location, name))?;
-    for (name, status) in entries.into_iter().filter(|(name, status)| !is_hidden(name, status.file_type)) {
-        descend(
-            DataFile { location: entry.location.join(&name), status, nesting: entry.nesting + 1 },
-            files,
-        )?;
-    }
-    Ok(())
+    let visible = entries.into_iter().filter(|(name, status)| !is_hidden(name, status.file_type));
+    let below = |(name, status): (String, Status)| DataFile {
+        location: entry.location.join(&name),
+        status,
+        nesting: entry.nesting + 1,
+    };
+    let mut entries = visible.map(below).collect();
+    prune(&mut entries)?;
+    entries.into_iter().try_for_each(|entry| descend(entry, prune, files))
 }
 
 fn expand(glob: &Location) -> Result<Vec<(Location, Status)>> {

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, io};
 
-pub use listing::{DataFile, hadoop_glob, identities, list_table};
+pub use listing::{DataFile, hadoop_glob, identities, list_pruned, list_table};
 pub use local::{current_directory, local};
 pub use overlap::{refuse_inputs, refuse_redirected_input};
 pub use range::open_lines;
@@ -140,13 +140,18 @@ impl Location {
 
     /// Whether this is `other`, or a folder above it.
     pub fn holds(&self, other: &Location) -> bool {
-        let (ours, theirs) = (self.fs.canonical(&self.path), other.fs.canonical(&other.path));
+        self.at(self.fs.canonical(&self.path)).holds_canonical(other)
+    }
+
+    /// `holds`, for a path that is canonical already.
+    fn holds_canonical(&self, other: &Location) -> bool {
+        let (ours, theirs) = (&self.path, other.fs.canonical(&other.path));
         // One NameNode has many names, and what is at a path tells whether two of them are the same.
         let is_alias = || {
             let status = |fs: &dyn FileSystem| fs.status(&theirs).ok().flatten();
             status(&*self.fs).is_some_and(|found| Some(found) == status(&*other.fs))
         };
-        Path::new(&theirs).starts_with(&ours) && (self.fs.prefix() == other.fs.prefix() || is_alias())
+        Path::new(&theirs).starts_with(ours) && (self.fs.prefix() == other.fs.prefix() || is_alias())
     }
 
     /// Whether this is on HDFS, but cannot be read without Hadoop's own client.

@@ -4,11 +4,15 @@ use super::{DataFile, FileType, Location, local};
 use crate::error::{Result, bail};
 
 pub fn refuse_inputs<'a>(target: &Location, inputs: impl IntoIterator<Item = &'a DataFile>) -> Result<()> {
+    if target.status()?.is_none() {
+        return Ok(());
+    }
+    let target_once = target.at(target.fs.canonical(&target.path));
     // Standard input may be redirected from the target.
-    let is_stdin =
-        |input: &DataFile| input.status.file_type == FileType::Stream && target.holds(&local("/dev/stdin"));
-    let is_replaced =
-        |input: &&DataFile| target.holds(&input.location) || target.holds(&input.root()) || is_stdin(input);
+    let is_replaced = |input: &&DataFile| match input.status.file_type {
+        FileType::Stream if target_once.holds_canonical(&local("/dev/stdin")) => true,
+        _ => target_once.holds_canonical(&input.location) || target_once.holds_canonical(&input.root()),
+    };
     match inputs.into_iter().find(is_replaced) {
         Some(input) => bail!(Output, "{target}: the output would replace the input {}", input.location),
         None => Ok(()),

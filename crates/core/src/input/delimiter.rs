@@ -2,26 +2,31 @@
 
 use super::Preview;
 use crate::error::{Error, error};
+use crate::plan::TableId;
 use crate::rows::{Chunk, Delimiter, Format};
-use crate::side::Side;
 use crate::spec::{Column, TableSpec};
 use crate::text::list;
 
-/// Reasons to doubt a table's default delimiter.
+/// What may be a table's delimiter, besides its default.
 #[derive(Debug)]
-pub struct Doubt {
+pub struct Candidates {
     /// The other delimiters that make a table of it: at least one.
-    pub candidates: Vec<Delimiter>,
+    pub delimiters: Vec<Delimiter>,
     /// The default makes a table of it too.
     pub default_fits: bool,
     /// The candidate is not to be taken unasked: it has several bytes, or may be the punctuation of plain text.
-    pub is_tentative: bool,
+    is_tentative: bool,
     default: Delimiter,
 }
 
-impl Doubt {
+impl Candidates {
     /// `wanted` are the columns that the flags ask of this table.
-    pub fn about(chunk: &Chunk, table: &TableSpec, default: Format, wanted: &[&Column]) -> Option<Doubt> {
+    pub fn about(
+        chunk: &Chunk,
+        table: &TableSpec,
+        default: Format,
+        wanted: &[&Column],
+    ) -> Option<Candidates> {
         if table.delimiter.is_some() || table.columns.as_ref().is_some_and(|columns| columns.width() == 1) {
             return None;
         }
@@ -35,8 +40,8 @@ impl Doubt {
             // Where decimals are written with commas, spreadsheets save .csv files with semicolons.
             let ambiguous = default.delimiter == Delimiter::COMMA && fits(&Delimiter::SEMICOLON);
             let candidates = vec![Delimiter::SEMICOLON];
-            return ambiguous.then_some(Doubt {
-                candidates,
+            return ambiguous.then_some(Candidates {
+                delimiters: candidates,
                 default_fits: true,
                 is_tentative: true,
                 default: default.delimiter,
@@ -62,29 +67,34 @@ impl Doubt {
         let is_prose = |around: Delimiter| around.bytes().ends_with(b" ") && !flags_need_more;
         let around = preview.punctuation_around(*candidates.first()?);
         let longer = around.filter(|around| around.bytes().len() > 1 && !around.bytes().ends_with(b" "));
-        Some(Doubt {
+        Some(Candidates {
             is_tentative: ends_in_tab
                 || (candidates == [Delimiter::Spaces] && !flags_need_more)
                 || longer.is_some()
                 || around.is_some_and(is_prose),
-            candidates: longer.map_or(candidates, |longer| vec![longer]),
+            delimiters: longer.map_or(candidates, |longer| vec![longer]),
             default_fits: ends_in_tab,
             default: default.delimiter,
         })
     }
 
-    pub fn refusal(&self, side: Side) -> Error {
-        let (default, candidate) = (self.default, self.candidates[0].as_argument());
+    /// Whether one delimiter may be taken unasked.
+    pub fn is_clear(&self) -> bool {
+        !self.is_tentative && self.delimiters.len() == 1
+    }
+
+    pub fn refusal(&self, table: &TableId) -> Error {
+        let (default, candidate) = (self.default, self.delimiters[0].as_argument());
         let finding = match self.default_fits {
             true => format!("both {default} and {candidate} fit as the delimiter"),
             false => {
-                format!("split at {default} this has one column, but it fits {}", list(&self.candidates))
+                format!("split at {default} this has one column, but it fits {}", list(&self.delimiters))
             }
         };
+        let flag = table.flag("delimiter");
         error!(
             Usage,
-            "{finding}; say which with --delimiter, or for this table alone --{side}-delimiter \
-             {candidate} or --{side}-delimiter {default}"
+            "{finding}; say which with {flag} {candidate} or {flag} {default}, or for all tables --delimiter"
         )
     }
 }

@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use super::Preview;
 use super::looks::{Look, is_year};
 use crate::error::{Result, bail};
-use crate::side::Side;
-use crate::spec::Spec;
+use crate::plan::TableDef;
 use crate::text::{Text, list};
 
-pub(super) fn refuse(preview: &Preview, spec: &Spec, side: Side, has_header: bool) -> Result<()> {
-    let (table, Some(first)) = (&spec.tables[side], preview.0.first()) else { return Ok(()) };
+pub(super) fn refuse(preview: &Preview, def: &TableDef, has_header: bool) -> Result<()> {
+    let (table, Some(first)) = (&def.format, preview.0.first()) else { return Ok(()) };
+    let (yes, no) = (def.id.flag("header"), def.id.flag("no-header"));
     let values = || list(&first.values);
-    if has_header && spec.key_is_default && is_index(&first.values) {
+    if has_header && def.key_is_default && is_index(&first.values) {
         bail!(
             Usage,
             "the first column has no name, like the row numbers that pandas and R write; name the key with --on"
@@ -24,15 +24,12 @@ pub(super) fn refuse(preview: &Preview, spec: &Spec, side: Side, has_header: boo
         |names: &[Text]| names.iter().zip(&first.values).all(|(name, value)| name.resembles(value));
     // A name that the flags give, and the row has, settles it.
     let is_vouched_for = table.given_names().is_some_and(are_given)
-        || first
-            .values
-            .iter()
-            .any(|value| has_header && spec.names_for(side).any(|name| name.resembles(value)));
+        || first.values.iter().any(|value| has_header && def.is_named(value));
     if !has_header && (is_vouched_for || preview.starts_with_names()) {
         bail!(
             Data,
             "line {}, {}, looks like a header, but would be read as data; \
-             use --{side}-header, or --{side}-no-header if it is data",
+             use {yes}, or {no} if it is data",
             first.line,
             values()
         );
@@ -40,7 +37,7 @@ pub(super) fn refuse(preview: &Preview, spec: &Spec, side: Side, has_header: boo
         bail!(
             Data,
             "line {}, {}, looks like data, but would be read as a header; \
-             use --{side}-no-header, or --{side}-header if these are names",
+             use {no}, or {yes} if these are names",
             first.line,
             values()
         );

@@ -2,6 +2,7 @@
 
 pub mod delimiter;
 mod encode;
+mod gate;
 mod header;
 pub mod looks;
 mod part;
@@ -12,7 +13,8 @@ mod table;
 mod title;
 
 pub use encode::Encoder;
+pub use gate::{Gate, locate, tell_of_strays};
 pub use part::{DEFAULT_PARTITION, Extent, Origin, Part, Partition, partitions_in};
 pub use preview::Preview;
-pub use source::{Reading, Source};
-pub use table::TableReader;
+pub use source::Source;
+pub use table::{Place, TableReader};

@@ -1,33 +1,13 @@
 //! Opens a part, and reads what comes before its rows: signature, title lines and header.
 
-use super::delimiter::Doubt;
-use super::encode::locate;
+use super::delimiter::Candidates;
+use super::gate::locate;
 use super::{Extent, Origin, Part, Preview, header, title};
 use crate::error::{Result, bail, error};
-use crate::plan::{Projection, Shape, Witness};
+use crate::plan::{FileSchema, Schema, TableDef};
 use crate::rows::{Chunk, Chunker, Delimiter, Format, LineBreaks, MAX_COLUMNS, Next, Scanner, foreign};
-use crate::side::Side;
-use crate::spec::{BadRows, Column, Selected, Spec, TableSpec};
+use crate::spec::{BadRows, Column};
 use crate::text::{Text, count, list};
-
-/// Which table is read, and how.
-#[derive(Clone, Copy)]
-pub struct Reading<'a> {
-    pub spec: &'a Spec,
-    pub side: Side,
-    /// How much is read at a time. The default leaves a chunk, its records and their output in the L2 cache.
-    pub chunk_size: usize,
-}
-
-impl<'a> Reading<'a> {
-    pub fn new(spec: &'a Spec, side: Side) -> Reading<'a> {
-        Reading { spec, side, chunk_size: 64 << 10 }
-    }
-
-    pub fn table(self) -> &'a TableSpec {
-        &self.spec.tables[self.side]
-    }
-}
 
 /// An open part, positioned at its first row.
 pub struct Source {
@@ -42,24 +22,24 @@ pub struct Source {
 
 impl Source {
     /// Opens a part at its first line that is no title.
-    pub fn open(part: Part, reading: Reading) -> Result<Source> {
+    pub fn open(part: Part, def: &TableDef) -> Result<Source> {
         let Part { origin, open } = part;
-        let mut format = reading.table().format_of(&origin.file);
+        let mut format = def.format.format_of(&origin.file);
         let mut states_delimiter = false;
-        let mut chunker = Chunker::new(open()?, reading.chunk_size);
+        let mut chunker = Chunker::new(open()?, def.chunk_size);
         let mut pass_preamble = || -> Result<()> {
             foreign::refuse(chunker.peek(foreign::SIGNATURE)?)?;
             chunker.skip_byte_order_mark()?;
-            let (is_empty, titles) = (chunker.peek(1)?.is_empty(), reading.table().skip.unwrap_or(0));
-            if let Some(stated) = stated_delimiter(chunker.peek(10)?).filter(|_| !reading.spec.as_is) {
-                if reading.table().delimiter.is_some_and(|given| given != stated) {
+            let (is_empty, titles) = (chunker.peek(1)?.is_empty(), def.format.skip.unwrap_or(0));
+            if let Some(stated) = stated_delimiter(chunker.peek(10)?).filter(|_| !def.rules.as_is) {
+                if def.format.delimiter.is_some_and(|given| given != stated) {
                     bail!(
                         Data,
                         "line 1 says that the delimiter is {stated}, but the table's is {}",
                         format.delimiter
                     );
                 }
-                (format, states_delimiter) = (reading.table().format_with(stated), true);
+                (format, states_delimiter) = (def.format.format_with(stated), true);
             }
             chunker.skip_lines(titles.max(states_delimiter.into()))?;
             if origin.extent == Extent::FirstSplit && !is_empty && chunker.line() <= titles {
@@ -74,15 +54,14 @@ impl Source {
             chunker.respect_quotes(format);
         }
         let mut source = Source { origin, format, states_delimiter, chunker, blank_rows: 0 };
-        source.drop_unnamed_partitions(reading).map(|()| source)
+        source.drop_unnamed_partitions(def).map(|()| source)
     }
 
     /// A folder above the table is a column if the flags name it, and the file has no column of that name.
-    fn drop_unnamed_partitions(&mut self, reading: Reading) -> Result<()> {
-        let is_named = |name: &Text| reading.spec.names_for(reading.side).any(|named| named.resembles(name));
-        self.origin.partitions.retain(|partition| !partition.is_outer || is_named(&partition.name));
+    fn drop_unnamed_partitions(&mut self, def: &TableDef) -> Result<()> {
+        self.origin.partitions.retain(|partition| !partition.is_outer || def.is_named(&partition.name));
         if self.origin.partitions.iter().any(|partition| partition.is_outer) {
-            let own = match reading.table().given_names() {
+            let own = match def.format.given_names() {
                 Some(names) => names.to_vec(),
                 None => Preview::new(&self.peek()?, self.format)
                     .0
@@ -126,62 +105,81 @@ impl Source {
         Ok(chunk)
     }
 
-    pub fn doubt_delimiter(&mut self, reading: Reading) -> Result<Option<Doubt>> {
+    pub fn other_delimiters(&mut self, def: &TableDef) -> Result<Option<Candidates>> {
         if self.states_delimiter {
             return Ok(None);
         }
-        let table = reading.table();
-        let selected = reading.spec.select.iter().flat_map(|item| match item {
-            Selected::Qualified(side, columns) if *side == reading.side => &columns[..],
-            _ => &[],
-        });
         let partitions = self.origin.partition_names();
         let is_in_file = |column: &&Column| match column {
             Column::Number(number) => *number > 1 + partitions.len(),
             Column::Name(name) => !partitions.contains(name),
         };
-        let wanted: Vec<_> = table.key.iter().chain(selected).filter(is_in_file).collect();
-        Ok(Doubt::about(&self.peek()?, table, self.format, &wanted))
+        let wanted: Vec<_> = def.wanted.iter().filter(is_in_file).collect();
+        Ok(Candidates::about(&self.peek()?, &def.format, self.format, &wanted))
     }
 
     /// Reads the header, if there is one, and checks the flags against the columns.
     /// `None` if there are no rows and nothing else gives the columns.
-    pub fn read_shape(&mut self, reading: Reading) -> Result<Option<Witness>> {
+    pub fn read_schema(&mut self, def: &TableDef) -> Result<Option<FileSchema>> {
         let file = self.origin.file.clone();
-        let header = reading.table().has_header(&self.origin.partition_names());
-        let is_at_top = !matches!(self.origin.extent, Extent::LaterSplit(_));
-        if let Some(doubt) = self.doubt_delimiter(reading)?.filter(|_| !reading.spec.as_is) {
-            return Err(doubt.refusal(reading.side).at(file));
+        if def.rules.is_declared {
+            return Ok(self
+                .declared_schema(def)
+                .map_err(|error| error.at(&file))?
+                .map(|schema| FileSchema { file, schema }));
         }
-        if is_at_top && !reading.spec.as_is {
+        let header = def.format.has_header(&self.origin.partition_names());
+        let is_at_top = !matches!(self.origin.extent, Extent::LaterSplit(_));
+        if let Some(found) = self.other_delimiters(def)?.filter(|_| !def.rules.as_is) {
+            return Err(found.refusal(&def.id).at(file));
+        }
+        if is_at_top && !def.rules.as_is {
             let preview = Preview::new(&self.peek()?, self.format);
-            title::refuse(&preview, reading.spec, reading.side, header)
-                .and_then(|()| header::refuse(&preview, reading.spec, reading.side, header))
+            title::refuse(&preview, def, header)
+                .and_then(|()| header::refuse(&preview, def, header))
                 .map_err(|error| error.at(&file))?;
         }
         let first_row = self.first_row(header && is_at_top)?;
-        let checked_shape = || {
-            let shape = match first_row {
-                Some(names) if header && is_at_top => Some(self.shape_from_header(names, reading)?),
+        let checked_schema = || {
+            Ok(match first_row {
+                Some(names) if header && is_at_top => Some(self.schema_from_header(names, def)?),
                 None if header && self.origin.extent == Extent::FirstSplit && self.chunker.line() > 1 => {
                     bail!(Setup, "the first split ends before the header; {LARGER_SPLITS}")
                 }
-                row => self.shape_from_row(row, header, reading)?,
-            };
-            shape.map(|shape| Projection::new(reading.spec, reading.side, &shape).map(|_| shape)).transpose()
+                row => self.schema_from_row(row, header, def)?,
+            })
         };
-        let shape = checked_shape().map_err(|error| error.at(&file))?;
-        Ok(shape.map(|shape| Witness { file, shape }))
+        let schema = checked_schema().map_err(|error| error.at(&file))?;
+        Ok(schema.map(|schema| FileSchema { file, schema }))
     }
 
-    fn given_shape(&self, reading: Reading) -> Option<Shape> {
-        let Shape { width, names, .. } = Shape::given(reading.table(), self.format)?;
-        Some(self.shape(width, reading.table().has_header(&self.origin.partition_names()), names))
+    /// Hive would read a file with another delimiter as one column and many nulls.
+    fn declared_schema(&mut self, def: &TableDef) -> Result<Option<Schema>> {
+        let (schema, start) = (self.given_schema(def), self.peek()?.bytes);
+        let delimiter = self.format.delimiter;
+        let is_one_column =
+            !start.trim_ascii().is_empty() && memchr::memmem::find(&start, delimiter.bytes()).is_none();
+        if is_one_column
+            && def.rules.bad_rows != BadRows::Pad
+            && schema.as_ref().is_some_and(|schema| schema.width > 1)
+        {
+            bail!(
+                Data,
+                "{} is declared with the delimiter {delimiter}, which this file does not have; mend the declaration, or use --bad-rows pad",
+                def.id
+            );
+        }
+        Ok(schema)
     }
 
-    fn shape(&self, width: usize, header: bool, names: Option<Vec<Text>>) -> Shape {
+    fn given_schema(&self, def: &TableDef) -> Option<Schema> {
+        let Schema { width, names, .. } = Schema::given(&def.format, self.format)?;
+        Some(self.schema(width, def.format.has_header(&self.origin.partition_names()), names))
+    }
+
+    fn schema(&self, width: usize, header: bool, names: Option<Vec<Text>>) -> Schema {
         let outer_partitions = self.origin.partitions.iter().filter(|partition| partition.is_outer).count();
-        Shape {
+        Schema {
             format: self.format,
             width,
             header,
@@ -191,32 +189,32 @@ impl Source {
         }
     }
 
-    fn shape_from_header(&self, names: Vec<Text>, reading: Reading) -> Result<Shape> {
-        let given = self.given_shape(reading);
+    fn schema_from_header(&self, names: Vec<Text>, def: &TableDef) -> Result<Schema> {
+        let given = self.given_schema(def);
         if let Some(given) = given.filter(|given| given.width != names.len() || !given.agrees_with(&names)) {
-            let (names, side, columns) = (list(&names), reading.side, given.describe());
+            let (names, side, columns) = (list(&names), &def.id, given.describe());
             bail!(
                 Data,
                 "the header is {names}, but by --columns or its first file the {side} table has {columns}"
             );
         }
-        let names = reading.table().given_names().map_or(names, <[Text]>::to_vec);
-        Ok(self.shape(names.len(), true, Some(names)))
+        let names = def.format.given_names().map_or(names, <[Text]>::to_vec);
+        Ok(self.schema(names.len(), true, Some(names)))
     }
 
-    fn shape_from_row(
+    fn schema_from_row(
         &self,
         row: Option<Vec<Text>>,
         header: bool,
-        reading: Reading,
-    ) -> Result<Option<Shape>> {
-        let (None, Some(row)) = (&reading.table().columns, row) else {
-            return Ok(self.given_shape(reading));
+        def: &TableDef,
+    ) -> Result<Option<Schema>> {
+        let (None, Some(row)) = (&def.format.columns, row) else {
+            return Ok(self.given_schema(def));
         };
-        if reading.spec.bad_rows != BadRows::Fail {
-            bail!(Usage, "the first row may be a bad one; with --bad-rows, give --{}-columns", reading.side);
+        if def.rules.bad_rows != BadRows::Fail {
+            bail!(Usage, "the first row may be a bad one; with --bad-rows, give {}", def.id.flag("columns"));
         }
-        Ok(Some(self.shape(row.len(), header, None)))
+        Ok(Some(self.schema(row.len(), header, None)))
     }
 
     /// The first row that is not blank. It stays unread unless `consume` is set.

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use super::looks::{is_footer, is_ruler};
 use crate::error::{Error, error};
-use crate::plan::Shape;
+use crate::plan::Schema;
 use crate::rows::Row;
 use crate::text::{Shown, Text};
 
@@ -31,15 +31,15 @@ pub(super) struct Screen {
 }
 
 impl Screen {
-    pub fn new(shape: &Shape, as_is: bool) -> Screen {
-        let names = shape.names.clone().filter(|_| shape.header && !as_is).unwrap_or_default();
+    pub fn new(schema: &Schema, as_is: bool) -> Screen {
+        let names = schema.names.clone().filter(|_| schema.header && !as_is).unwrap_or_default();
         let mut initials = [[false; 256]; 2];
         for &byte in b"-=+".iter().filter(|_| !as_is) {
             initials[0][usize::from(byte)] = true;
         }
         initials[1] = initials[0];
         for name in &names {
-            let initial = name.first().unwrap_or(&shape.format.delimiter.bytes()[0]);
+            let initial = name.first().unwrap_or(&schema.format.delimiter.bytes()[0]);
             initials[1][usize::from(initial.to_ascii_lowercase())] = true;
             initials[1][usize::from(initial.to_ascii_uppercase())] = true;
         }
@@ -48,7 +48,7 @@ impl Screen {
             header_length: names.iter().map(|name| name.len() + 1).sum::<usize>().saturating_sub(1),
             names,
             initials,
-            is_one_column: shape.width == 1 && !as_is,
+            is_one_column: schema.width == 1 && !as_is,
         }
     }
 

@@ -2,20 +2,20 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::{Encoder, Origin, Part, Reading, Source};
+use super::{Encoder, Origin, Part, Source, tell_of_strays};
 use crate::account::{Account, Tally};
 use crate::error::Result;
 use crate::join::Block;
 use crate::parallel::{self, lock};
-use crate::plan::{Shape, Witness};
+use crate::plan::{FileSchema, Scan, Schema, TableDef, TableId};
 use crate::rows::{Chunk, Format, LONG_ROW, Next, Writing};
 use crate::side::Side;
-use crate::text::count;
+use crate::spec::Spec;
 
 pub struct TableReader<'a> {
-    reading: Reading<'a>,
+    def: TableDef,
     format: Format,
-    witness: Option<Witness>,
+    file_schema: Option<FileSchema>,
     queue: Mutex<Queue<'a>>,
     /// Held by the thread that has a long row.
     long_rows: Mutex<()>,
@@ -25,7 +25,7 @@ pub struct TableReader<'a> {
 /// After that it helps with one that is open.
 struct Queue<'a> {
     unopened: std::vec::IntoIter<Part<'a>>,
-    /// The part that showed the table's shape.
+    /// The part that showed the table's schema.
     first: Option<Source>,
     open: Vec<Arc<Shared>>,
     blank_rows: u64,
@@ -36,104 +36,120 @@ struct Shared {
     source: Mutex<Source>,
 }
 
+/// The part that a thread is reading.
+#[derive(Default)]
+pub struct Place(Option<Arc<Shared>>);
+
 struct Thread<'w, W> {
     worker: &'w mut W,
-    encoders: Vec<Encoder>,
+    encoders: Vec<Encoder<'w>>,
     chunk: Chunk,
-    source: Option<Arc<Shared>>,
+    place: Place,
 }
 
+/// Held while a long row is worked on, so that only one is in memory.
+type Turn<'a> = Option<MutexGuard<'a, ()>>;
+
 impl<'a> TableReader<'a> {
-    /// Reads just far enough to learn the table's shape.
-    pub fn open(parts: Vec<Part<'a>>, reading: Reading<'a>) -> Result<TableReader<'a>> {
-        let mut format = reading.table().format_of(parts.first().map_or("", |part| &part.origin.file));
-        let given = Shape::given(reading.table(), format).filter(|_| parts.is_empty());
-        let mut witness = given.map(|shape| Witness { file: "--columns".into(), shape });
+    /// Reads just far enough to learn the table's schema.
+    pub fn open(parts: Vec<Part<'a>>, def: TableDef) -> Result<TableReader<'a>> {
+        let mut format = def.format.format_of(parts.first().map_or("", |part| &part.origin.file));
+        let given = Schema::given(&def.format, format).filter(|_| parts.is_empty());
+        let mut file_schema = given.map(|schema| FileSchema { file: "--columns".into(), schema });
         let mut queue = Queue { unopened: parts.into_iter(), first: None, open: Vec::new(), blank_rows: 0 };
         for part in queue.unopened.by_ref() {
-            let mut source = Source::open(part, reading)?;
-            witness = source.read_shape(reading)?;
+            let mut source = Source::open(part, &def)?;
+            file_schema = source.read_schema(&def)?;
             queue.blank_rows += source.blank_rows;
-            if witness.is_some() {
+            if file_schema.is_some() {
                 (format, queue.first) = (source.format, Some(source));
                 break;
             }
         }
-        Ok(TableReader { reading, format, witness, queue: Mutex::new(queue), long_rows: Mutex::default() })
+        Ok(TableReader { def, format, file_schema, queue: Mutex::new(queue), long_rows: Mutex::default() })
     }
 
     pub fn format(&self) -> Format {
         self.format
     }
 
-    pub fn witness(&self) -> Option<&Witness> {
-        self.witness.as_ref()
+    pub fn file_schema(&self) -> Option<&FileSchema> {
+        self.file_schema.as_ref()
     }
 
-    pub fn shape(&self) -> Option<&Shape> {
-        self.witness().map(|witness| &witness.shape)
+    pub fn schema(&self) -> Option<&Schema> {
+        self.file_schema().map(|file_schema| &file_schema.schema)
+    }
+
+    /// The scan of this table as one side of `spec`, or `None` if it is empty.
+    pub fn bind(&self, spec: &Spec, side: Side) -> Result<Option<Scan>> {
+        let bind = |FileSchema { file, schema }: &FileSchema| {
+            Scan::bind(spec, side, schema).map_err(|error| error.at(file))
+        };
+        self.file_schema().map(bind).transpose()
     }
 
     /// Passes every block to `consume`, with one of `workers`, each on its own thread. With one worker the
-    /// blocks come in order. The rows are read as each of `sides`: two, in a self-join that reads once.
+    /// blocks come in order. A self-join that reads once has two scans, and an empty table none.
     pub fn read<W: Send>(
         self,
-        sides: &[Side],
+        scans: &[(Side, &Scan)],
         writing: Writing,
         workers: &mut [W],
         consume: impl Fn(&mut W, Side, &Block) -> Result<()> + Sync,
     ) -> Result<Account> {
-        let mut account = Account::default();
-        if let Some(shape) = self.shape() {
-            let new_encoder = |&side| Encoder::new(Reading { side, ..self.reading }, shape, writing);
-            let mut threads = Vec::new();
-            for worker in workers {
-                let encoders = sides.iter().map(new_encoder).collect::<Result<_>>()?;
-                threads.push(Thread { worker, encoders, chunk: Chunk::default(), source: None });
-            }
-            parallel::repeat(&mut threads, |Thread { worker, encoders, chunk, source }| {
-                let Some((origin, turn)) = self.next_chunk(source, chunk)? else {
-                    return Ok(false);
-                };
-                for (&side, encoder) in sides.iter().zip(encoders) {
-                    encoder.encode(origin, chunk, |block| consume(worker, side, block))?;
-                }
-                if turn.is_some() {
-                    *chunk = Chunk::default();
-                }
-                Ok(true)
-            })?;
-            let sum = |figure: fn(&Encoder) -> u64| {
-                threads.iter().map(|thread| figure(&thread.encoders[0])).sum::<u64>()
+        let encoders = || scans.iter().map(|(_, scan)| Encoder::new(scan, writing)).collect();
+        let thread = |worker| Thread {
+            worker,
+            encoders: encoders(),
+            chunk: Chunk::default(),
+            place: Place::default(),
+        };
+        let mut threads: Vec<_> = workers.iter_mut().map(thread).collect();
+        parallel::repeat(&mut threads, |Thread { worker, encoders, chunk, place }| {
+            let Some((origin, turn)) = self.next_chunk(place, chunk)? else {
+                return Ok(false);
             };
-            for (number, what) in [
-                (sum(|encoder| encoder.repeated_headers), "repeated header"),
-                (sum(Encoder::byte_order_marks), "byte-order mark"),
-            ] {
-                if number > 0 {
-                    log::warn!(
-                        "dropped {} among the {} table's rows",
-                        count(number as usize, what),
-                        self.reading.side
-                    );
-                }
+            for (&(side, _), encoder) in scans.iter().zip(encoders) {
+                encoder.encode(origin, chunk, |block| consume(worker, side, block))?;
             }
-            for (&side, encoder) in threads.into_iter().flat_map(|thread| sides.iter().zip(thread.encoders)) {
-                account.tables[side].add(encoder.tally);
+            if turn.is_some() {
+                *chunk = Chunk::default();
             }
+            Ok(true)
+        })?;
+        let sum = |figure: fn(&Encoder) -> u64| {
+            threads.iter().flat_map(|thread| thread.encoders.first()).map(figure).sum()
+        };
+        tell_of_strays(
+            &self.def.id,
+            sum(|encoder| encoder.gate.repeated_headers),
+            sum(|encoder| encoder.scanner.byte_order_marks),
+        );
+        let mut account = Account::default();
+        for (&(side, _), encoder) in threads.into_iter().flat_map(|thread| scans.iter().zip(thread.encoders))
+        {
+            account.tables[side].add(Tally { null_keyed: encoder.null_keyed, ..encoder.gate.tally });
         }
-        let blank = lock(&self.queue).blank_rows;
-        sides
-            .iter()
-            .for_each(|&side| account.tables[side].add(Tally { read: blank, blank, ..Tally::default() }));
+        let blank = self.blank_rows();
+        let own = if let TableId::Side(side) = self.def.id { Some(side) } else { None };
+        for side in scans.iter().map(|&(side, _)| side).chain(own.filter(|_| scans.is_empty())) {
+            account.tables[side].add(Tally { read: blank, blank, ..Tally::default() });
+        }
         Ok(account)
     }
 
-    fn next_chunk<'c>(
+    /// Rows that were blank, and came before a file's first.
+    pub fn blank_rows(&self) -> u64 {
+        lock(&self.queue).blank_rows
+    }
+
+    /// Refills `chunk`. With a long one comes a turn, to hold while it is worked on.
+    pub fn next_chunk<'c>(
         &self,
-        current: &'c mut Option<Arc<Shared>>,
+        Place(current): &'c mut Place,
         chunk: &mut Chunk,
-    ) -> Result<Option<(&'c Origin, Option<MutexGuard<'_, ()>>)>> {
+    ) -> Result<Option<(&'c Origin, Turn<'_>)>> {
         loop {
             if let Some(shared) = current.take() {
                 let next = lock(&shared.source).next_chunk_within(LONG_ROW, chunk)?;
@@ -159,9 +175,9 @@ impl<'a> TableReader<'a> {
                     return Ok(queue.open.iter().min_by_key(|shared| Arc::strong_count(shared)).cloned());
                 };
                 drop(queue);
-                let mut source = Source::open(part, self.reading)?;
+                let mut source = Source::open(part, &self.def)?;
                 let _turn = source.starts_with_long_row()?.then(|| lock(&self.long_rows));
-                if let Some((ours, theirs)) = self.witness().zip(source.read_shape(self.reading)?) {
+                if let Some((ours, theirs)) = self.file_schema().zip(source.read_schema(&self.def)?) {
                     ours.confirm(&theirs)?;
                 }
                 queue = lock(&self.queue);

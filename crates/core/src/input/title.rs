@@ -2,13 +2,13 @@
 
 use super::preview::{Preview, PreviewRow};
 use crate::error::{Result, bail};
-use crate::side::Side;
-use crate::spec::{BadRows, Spec};
+use crate::plan::TableDef;
+use crate::spec::BadRows;
 use crate::text::Text;
 
 /// Fails if the table seems to start below the first row. Any `--skip`, even 0, settles the doubtful cases.
-pub(super) fn refuse(preview: &Preview, spec: &Spec, side: Side, has_header: bool) -> Result<()> {
-    let (table, rows) = (&spec.tables[side], &preview.0);
+pub(super) fn refuse(preview: &Preview, def: &TableDef, has_header: bool) -> Result<()> {
+    let (table, rows) = (&def.format, &preview.0);
     let has_names = |row: &PreviewRow| {
         let has = |name: &Text| row.values.iter().any(|value| value.resembles(name));
         table.named.iter().any(has) || table.maybe_named.iter().any(has)
@@ -16,14 +16,15 @@ pub(super) fn refuse(preview: &Preview, spec: &Spec, side: Side, has_header: boo
     let start = match rows.iter().position(has_names) {
         Some(header) if has_header && (header > 0 || rows[0].values.len() > 1) => header,
         _ if table.skip.is_some() => 0,
-        _ => title_rows(rows, has_header, spec.bad_rows),
+        _ => title_rows(rows, has_header, def.rules.bad_rows),
     };
     if start > 0 {
+        let flag = def.id.flag("skip");
         let (title, line) = (&rows[0], rows[start].line);
         bail!(
             Data,
-            "line {}, {}, looks like a title, and the table starts at line {line}; use --{side}-skip {} \
-             (or --skip for both tables; --{side}-skip 0 if it is no title, and see --bad-rows)",
+            "line {}, {}, looks like a title, and the table starts at line {line}; use {flag} {} \
+             ({flag} 0 if it is no title, and see --bad-rows)",
             title.line,
             title.values[0],
             line - 1

@@ -1,12 +1,10 @@
-//! The one join algorithm: `hold` one side, `seal`, `probe` with the other, `finish`.
+//! The join of rows of text: `build` one side, `seal`, `probe` with the other, `finish`.
 
 use std::sync::Mutex;
 
-use super::key::{NULL, null_word, readable};
+use super::key::{NULL, null_word, null_word_matches, readable};
 use super::output::Output;
-use super::spill::{Partition, Scatter, Spill};
-use super::table::Table;
-use super::{Block, Record, Sink};
+use super::{Block, Build, Partition, Scatter, Sink, Table};
 use crate::account::Account;
 use crate::error::{Error, Result, bail, error};
 use crate::parallel::{self, lock};
@@ -50,77 +48,55 @@ impl<'a> Worker<'a> {
 pub struct Joiner<'a> {
     plan: &'a Plan,
     budget: Budget,
-    table: Table,
-    /// Once set, it has all the records and the table none.
-    spill: Option<Spill>,
-    scatter: Scatter,
-    /// How many times the records at hand were partitioned.
-    level: u64,
+    build: Build,
     /// Whether a held key is the word `null`, and must not match.
     holds_null_word: bool,
 }
 
 impl<'a> Joiner<'a> {
     pub fn new(plan: &'a Plan, budget: Budget) -> Joiner<'a> {
-        let table = Table::new(budget.bytes);
-        Joiner {
-            plan,
-            budget,
-            table,
-            spill: None,
-            scatter: Scatter::default(),
-            level: 0,
-            holds_null_word: false,
-        }
+        Joiner { plan, budget, build: Build::new(budget.bytes), holds_null_word: false }
     }
 
-    pub fn hold(&mut self, block: &Block) -> Result<()> {
-        let mut records = block.records();
-        if let Some(spill) = &self.spill {
-            return spill.write(records, &mut self.scatter);
-        }
+    pub fn build(&mut self, block: &Block) -> Result<()> {
         let Plan { how, tracks_held, unique, key_parts, joins_null_words, .. } = *self.plan;
-        let only_keys_matter = !how.pairs() && !tracks_held && !unique;
-        let mut insert = |record: Record| {
+        let mut records = block.records().inspect(|record| {
             self.holds_null_word |= !joins_null_words && null_word(record.key, key_parts).is_some();
-            self.table.insert(record)
-                || (only_keys_matter && self.table.drop_repeats() && self.table.insert(record))
-        };
-        let Some(excess) = records.find(|&record| !insert(record)) else {
-            return Ok(());
-        };
-        let (side, budget) = (self.plan.held, size(self.budget.bytes));
-        if !self.budget.may_spill {
+        });
+        if self.budget.may_spill {
+            return self.build.insert(records);
+        }
+        let (table, only_keys_matter) = (self.build.table_mut(), !how.pairs() && !tracks_held && !unique);
+        if !records.all(|record| {
+            table.insert(record) || (only_keys_matter && table.drop_repeats() && table.insert(record))
+        }) {
             bail!(
-                Memory,
-                "the {side} table does not fit in {budget}; \
-                 raise --memory, --select fewer columns, or join reduce-side"
+                Memory / HoldLess,
+                "the {} table does not fit in {}",
+                self.plan.held,
+                size(self.budget.bytes)
             );
         }
-        log::debug!("the {side} rows at hand do not fit in {budget}; partitioning them to disk");
-        let held = || self.table.records().chain([excess]);
-        let spill = Spill::new(self.level + 1, held().map(|record| record.key));
-        spill.write(held().chain(records), &mut self.scatter)?;
-        self.spill = Some(spill);
-        self.table.clear();
         Ok(())
     }
 
     pub fn seal(&mut self) -> Result<()> {
-        if let Some(spill) = &mut self.spill {
-            spill.end_held_side();
-        }
-        match self.table.index() {
+        self.build.seal();
+        self.check_unique()
+    }
+
+    fn check_unique(&self) -> Result<()> {
+        match self.build.table().and_then(Table::repeated_key) {
             Some(key) if self.plan.unique => Err(repeated(self.plan, key)),
             _ => Ok(()),
         }
     }
 
     pub fn probe(&self, block: &Block, worker: &mut Worker) -> Result<()> {
-        if let Some(spill) = &self.spill {
-            return spill.write(block.records(), &mut worker.scatter);
-        }
-        let (table, output) = (&self.table, &mut worker.output);
+        let Some(table) = self.build.table() else {
+            return self.build.defer(block, &mut worker.scatter);
+        };
+        let output = &mut worker.output;
         let (pairs, side, tracks_held) = (self.plan.how.pairs(), self.plan.streamed(), self.plan.tracks_held);
         table.look_up(
             block.records(),
@@ -148,28 +124,23 @@ impl<'a> Joiner<'a> {
 
     /// Joins whatever was spilled and settles the held rows. The joiner is then empty, and ready for more.
     pub fn finish(&mut self, workers: &mut [Worker]) -> Result<()> {
-        let Some(spill) = self.spill.take() else {
-            if self.plan.tracks_held {
-                self.settle_held(&mut workers[0].output)?;
-            }
-            self.table.clear();
-            self.holds_null_word = false;
-            return Ok(());
-        };
-        self.level += 1;
-        for partition in spill.finish()? {
+        self.settle_held(&mut workers[0].output)?;
+        while let Some(partition) = self.build.next_partition()? {
             if partition.is_one_key {
                 self.join_one_key(&partition, &mut workers[0].output)
             } else {
                 self.join_partition(&partition, workers)
             }?;
         }
-        self.level -= 1;
+        self.holds_null_word = false;
         Ok(())
     }
 
     fn settle_held(&self, output: &mut Output) -> Result<()> {
-        let (table, side) = (&self.table, self.plan.held);
+        let (Some(table), side) = (self.build.table().filter(|_| self.plan.tracks_held), self.plan.held)
+        else {
+            return Ok(());
+        };
         if table.is_all_matched() && !self.plan.how.writes_alone(side, true) {
             output.account.tables[side].matched += table.rows();
             return Ok(());
@@ -180,12 +151,8 @@ impl<'a> Joiner<'a> {
     }
 
     fn join_partition(&mut self, partition: &Partition, workers: &mut [Worker]) -> Result<()> {
-        let mut held = partition.held();
-        while held.next_block(&mut workers[0].block)? {
-            self.hold(&workers[0].block)?;
-        }
-        self.seal()?;
-        let streamed = Mutex::new(partition.streamed());
+        self.check_unique()?;
+        let streamed = Mutex::new(partition.probe_side());
         parallel::repeat(workers, |worker| {
             let mut block = std::mem::take(&mut worker.block);
             let mut blocks = lock(&streamed);
@@ -196,19 +163,19 @@ impl<'a> Joiner<'a> {
             worker.block = if turn.is_some() { Block::default() } else { block };
             Ok(more)
         })?;
-        self.finish(workers)
+        self.settle_held(&mut workers[0].output)
     }
 
     /// Every record here has the same key, so a nested loop does no more work than the output needs.
     fn join_one_key(&self, partition: &Partition, output: &mut Output) -> Result<()> {
         let Plan { held: held_side, how, .. } = self.plan;
         let (mut outer, mut inner) = (Block::default(), Block::default());
-        let mut streamed_blocks = partition.streamed();
+        let mut streamed_blocks = partition.probe_side();
         let mut matched = false;
         while streamed_blocks.next_block(&mut outer)? {
             matched = outer.records().all(|record| record.key != NULL);
             outer.records().take(1).try_for_each(|record| refuse_null_word(self.plan, record.key))?;
-            let mut blocks = partition.held();
+            let mut blocks = partition.build_side();
             while matched && how.pairs() && blocks.next_block(&mut inner)? {
                 for streamed in outer.records() {
                     inner.records().try_for_each(|held| output.pair(streamed, held))?;
@@ -218,7 +185,7 @@ impl<'a> Joiner<'a> {
                 .records()
                 .try_for_each(|streamed| output.settle(self.plan.streamed(), streamed, matched))?;
         }
-        let (mut blocks, mut seen) = (partition.held(), false);
+        let (mut blocks, mut seen) = (partition.build_side(), false);
         while blocks.next_block(&mut inner)? {
             for held in inner.records() {
                 if std::mem::replace(&mut seen, true) && self.plan.unique && held.key != NULL {
@@ -232,22 +199,13 @@ impl<'a> Joiner<'a> {
 }
 
 fn repeated(plan: &Plan, key: &[u8]) -> Error {
-    error!(
-        Check,
-        "the {0} table repeats the key {1}, which --unique {0} forbids",
-        plan.held,
-        readable(key, plan.key_parts)
-    )
+    error!(Check / AllowRepeats, "the {} table repeats the key {}", plan.held, readable(key, plan.key_parts))
 }
 
 #[cold]
 fn refuse_null_word(plan: &Plan, key: &[u8]) -> Result<()> {
     match null_word(key, plan.key_parts).filter(|_| !plan.joins_null_words).map(String::from_utf8_lossy) {
-        Some(word) => bail!(
-            Data,
-            "{word} is a key in both tables, and its rows would all be paired; if it means no value, use \
-             --null {word}, and otherwise --as-is"
-        ),
+        Some(word) => Err(null_word_matches(&word)),
         None => Ok(()),
     }
 }

@@ -1,5 +1,6 @@
 //! When are two keys equal? Each becomes one string of bytes, and equal strings match.
 
+use crate::error::{Error, Remedy, error};
 use crate::spec::Ignore;
 use crate::text::Text;
 
@@ -63,7 +64,7 @@ impl KeyMaker {
     }
 
     #[inline(always)]
-    fn normalise<'k>(&'k mut self, value: &'k [u8]) -> &'k [u8] {
+    pub fn normalise<'k>(&'k mut self, value: &'k [u8]) -> &'k [u8] {
         if self.is_null(value) {
             NULL
         } else if self.ignore.is_empty() {
@@ -125,6 +126,11 @@ fn write_without_zeros(text: &str, out: &mut Vec<u8>) -> Option<()> {
 pub fn null_word(key: &[u8], parts: usize) -> Option<&[u8]> {
     let is_word = |part: &&[u8]| part.eq_ignore_ascii_case(b"null") && (part[0] == b'n' || *part == b"NULL");
     if parts == 1 { Some(key).filter(is_word) } else { key.split(|&byte| byte == 0).find(is_word) }
+}
+
+pub fn null_word_matches(word: &str) -> Error {
+    error!(Data, "{word} is a key in both tables, and its rows would all be paired")
+        .remedied_by(Remedy::DeclareNull(word.into()))
 }
 
 /// A key of `parts` columns as people read it, with commas between the parts.

@@ -1,8 +1,10 @@
 //! The join core, behind every route. It knows nothing of Hadoop, paths or input formats.
 //!
-//! Rows arrive as [`Block`]s of records. A [`Joiner`] holds one side in a hash table and probes it with the
-//! other. If the held side outgrows the budget, both are partitioned to disk and joined part by part.
+//! Rows arrive as [`Block`]s of records. A [`Build`] holds one side in a hash table, which the other probes.
+//! If it outgrows the budget, both are partitioned to disk and joined part by part. A [`Joiner`] drives it for
+//! rows of text, and the sql crate for columns.
 
+mod build;
 mod joiner;
 pub mod key;
 mod output;
@@ -12,7 +14,9 @@ mod sink;
 mod spill;
 mod table;
 
+pub use build::Build;
 pub use joiner::{Budget, Joiner, Worker};
 pub use record::{Block, Record, push_piece};
 pub use sink::{Outlet, Sink};
-pub use table::ROW_OVERHEAD;
+pub use spill::{Blocks, Partition, Scatter};
+pub use table::{Entry, ROW_OVERHEAD, Table};

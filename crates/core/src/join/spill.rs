@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::key::NULL;
 use super::scratch::{Scratch, Strand};
 use super::{Block, Record};
-use crate::error::{Context, Kind, Result};
+use crate::error::{Context, Kind, Remedy, Result};
 use crate::parallel::lock;
 
 const FAN_OUT: usize = 64;
@@ -23,8 +23,9 @@ const BLOCK: usize = 128 << 10;
 
 fn on_disk<T>(result: io::Result<T>) -> Result<T> {
     result.or_else(|error| {
-        let place = format!("spilling to {} (set TMPDIR, or raise --memory)", std::env::temp_dir().display());
-        Err(error).context(Kind::Output, place)
+        let failure =
+            Err(error).context(Kind::Output, format_args!("spilling to {}", std::env::temp_dir().display()));
+        failure.map_err(|error| error.remedied_by(Remedy::MoreRoomToSpill))
     })
 }
 
@@ -94,7 +95,13 @@ impl Spill {
                 partition.into_inner().expect("no thread panicked");
             if length > 0 {
                 let strand = on_disk(strand.into_inner().map_err(io::IntoInnerError::into_error))?;
-                finished.push(Partition { strand, length, held_length, is_one_key: index == FAN_OUT });
+                finished.push(Partition {
+                    strand: Arc::new(strand),
+                    level: self.seed,
+                    length,
+                    held_length,
+                    is_one_key: index == FAN_OUT,
+                });
             }
         }
         Ok(finished)
@@ -127,33 +134,41 @@ impl PartitionWriter {
     }
 }
 
+#[derive(Clone)]
 pub struct Partition {
-    strand: Strand,
+    strand: Arc<Strand>,
+    /// How many times its records were partitioned.
+    pub(super) level: u64,
     length: u64,
     held_length: u64,
     pub is_one_key: bool,
 }
 
 impl Partition {
-    pub fn held(&self) -> Blocks<'_> {
+    pub fn build_side(&self) -> Blocks {
         self.blocks(0, self.held_length)
     }
 
-    pub fn streamed(&self) -> Blocks<'_> {
+    pub fn probe_side(&self) -> Blocks {
         self.blocks(self.held_length, self.length)
     }
 
-    fn blocks(&self, start: u64, end: u64) -> Blocks<'_> {
-        let reader = BufReader::with_capacity(WRITE_BUFFER, Cursor { strand: &self.strand, offset: start });
+    fn blocks(&self, start: u64, end: u64) -> Blocks {
+        let reader =
+            BufReader::with_capacity(WRITE_BUFFER, Cursor { strand: self.strand.clone(), offset: start });
         Blocks { frames: reader.take(end - start) }
     }
 }
 
-pub struct Blocks<'a> {
-    frames: Take<BufReader<Cursor<'a>>>,
+pub struct Blocks {
+    frames: Take<BufReader<Cursor>>,
 }
 
-impl Blocks<'_> {
+impl Blocks {
+    pub fn is_exhausted(&self) -> bool {
+        self.frames.limit() == 0
+    }
+
     /// Refills `block`, or returns `false` at the end.
     pub fn next_block(&mut self, block: &mut Block) -> Result<bool> {
         block.bytes.clear();
@@ -169,12 +184,12 @@ impl Blocks<'_> {
 }
 
 /// A position of its own in a partition, since both sides of a hot key are read at once.
-struct Cursor<'a> {
-    strand: &'a Strand,
+struct Cursor {
+    strand: Arc<Strand>,
     offset: u64,
 }
 
-impl Read for Cursor<'_> {
+impl Read for Cursor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.strand.read_at(buffer, self.offset).inspect(|&length| self.offset += length as u64)
     }

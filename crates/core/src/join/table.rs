@@ -9,6 +9,7 @@
 //! A large table misses the cache twice for each key: at the slot and at the entry. Keys are therefore looked
 //! up in batches, and a batch's loads are all started before any is needed.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use xxhash_rust::xxh3::xxh3_64;
@@ -36,8 +37,16 @@ pub struct Table {
     slots: usize,
     /// A bit for each slot: a streamed row had this key.
     matched: Vec<AtomicU64>,
+    /// A bit for each four bytes of the entries, for joins in which rows of one key can fare differently.
+    matched_entries: OnceLock<Vec<AtomicU64>>,
     keys: usize,
+    /// An entry whose key an earlier one has.
+    repeated: Option<usize>,
 }
+
+/// Where a record is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry(usize);
 
 /// The held records that share a key.
 #[derive(Clone, Copy)]
@@ -45,6 +54,13 @@ pub struct Group<'a> {
     slot: usize,
     address: usize,
     last: Record<'a>,
+}
+
+impl Group<'_> {
+    #[inline(always)]
+    pub fn last(self) -> Entry {
+        Entry(self.address)
+    }
 }
 
 /// A slot at which a search stops to look. It has no address if it is vacant.
@@ -63,11 +79,22 @@ impl Table {
             budget /= 2;
         }
         prefer_huge_pages(&arena);
-        Table { arena, budget, rows: 0, slots_at: 0, slots: 0, matched: Vec::new(), keys: 0 }
+        Table {
+            arena,
+            budget,
+            rows: 0,
+            slots_at: 0,
+            slots: 0,
+            matched: Vec::new(),
+            matched_entries: OnceLock::new(),
+            keys: 0,
+            repeated: None,
+        }
     }
 
     pub fn clear(&mut self) {
         self.arena.clear();
+        self.matched_entries.take();
         (self.rows, self.slots_at, self.slots, self.keys) = (0, 0, 0, 0);
     }
 
@@ -75,18 +102,93 @@ impl Table {
         self.rows as u64
     }
 
+    /// The memory that the records will take once they are indexed.
+    pub fn size(&self) -> usize {
+        self.slots_at + self.rows * (ROW_OVERHEAD - LINK)
+    }
+
+    /// Changes the budget, within the one that it was made with.
+    pub fn set_budget(&mut self, budget: usize) {
+        self.budget = budget.min(self.arena.capacity());
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.size() >= self.budget
+    }
+
     /// Adds a record, or returns `false` if that would break the budget.
     #[inline]
     pub fn insert(&mut self, record: Record) -> bool {
-        let fits =
-            self.slots_at + record.size() + LINK + (self.rows + 1) * (ROW_OVERHEAD - LINK) <= self.budget;
+        let fits = self.size() + record.size() + ROW_OVERHEAD <= self.budget;
         if fits {
-            self.arena.extend_from_slice(&self.slots_at.to_le_bytes()[..LINK]);
-            record.write_to(&mut self.arena);
-            self.slots_at = self.arena.len();
-            self.rows += 1;
+            self.push(record);
         }
         fits
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, record: Record) {
+        self.arena.extend_from_slice(&self.slots_at.to_le_bytes()[..LINK]);
+        record.write_to(&mut self.arena);
+        self.slots_at = self.arena.len();
+        self.rows += 1;
+    }
+
+    /// A key that the indexed records have more than once.
+    pub fn repeated_key(&self) -> Option<&[u8]> {
+        self.repeated.map(|address| self.record(address).key)
+    }
+
+    pub fn first_entry(&self) -> Option<Entry> {
+        (self.slots_at > 0).then_some(Entry(0))
+    }
+
+    /// The next in input order.
+    #[inline]
+    pub fn entry_after(&self, entry: Entry) -> Option<Entry> {
+        Some(entry.0 + LINK + self.at(entry).size()).filter(|&next| next < self.slots_at).map(Entry)
+    }
+
+    #[inline(always)]
+    pub fn at(&self, entry: Entry) -> Record<'_> {
+        self.record(entry.0)
+    }
+
+    /// The entry after this one among those of its key. The first follows the last.
+    #[inline(always)]
+    pub fn next_of_key(&self, entry: Entry) -> Entry {
+        Entry(self.link(entry.0))
+    }
+
+    #[inline]
+    pub fn mark_entry(&self, entry: Entry) {
+        let (word, bit) = self.bit_of(entry);
+        if word.load(Relaxed) & bit == 0 {
+            word.fetch_or(bit, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub fn is_entry_marked(&self, entry: Entry) -> bool {
+        let (word, bit) = self.bit_of(entry);
+        word.load(Relaxed) & bit != 0
+    }
+
+    pub fn marked_entries(&self) -> u64 {
+        self.matched_entries
+            .get()
+            .into_iter()
+            .flatten()
+            .map(|bits| u64::from(bits.load(Relaxed).count_ones()))
+            .sum()
+    }
+
+    #[inline]
+    fn bit_of(&self, Entry(address): Entry) -> (&AtomicU64, u64) {
+        let bits = self
+            .matched_entries
+            .get_or_init(|| (0..=self.slots_at / 256).map(|_| AtomicU64::default()).collect());
+        (&bits[address / 256], 1 << (address / 4 % 64))
     }
 
     /// Every record, in input order.
@@ -99,8 +201,8 @@ impl Table {
         })
     }
 
-    /// Makes the records findable. Returns a key that occurs more than once, if there is one.
-    pub fn index(&mut self) -> Option<&[u8]> {
+    /// Makes the records findable.
+    pub(super) fn index(&mut self) {
         self.slots = self.rows * SLOTS_PER_ROW;
         self.arena.resize(self.slots_at + self.slots * SLOT, 0);
         self.matched.clear();
@@ -124,7 +226,7 @@ impl Table {
                 }
             }
         }
-        repeated.map(|address| self.record(address).key)
+        self.repeated = repeated;
     }
 
     /// Keeps one record of each key. Returns whether that made enough room to be worth doing again.

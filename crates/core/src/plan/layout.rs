@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::Scan;
 use super::projection::{Piece, Projection, Role};
-use super::shape::{Fit, Shape, names_needed};
+use super::schema::{Fit, Schema, names_needed};
 use crate::error::{Result, bail, error};
 use crate::rows::{Value, Writing};
 use crate::side::{Side, Sides};
@@ -42,10 +43,10 @@ struct Draft {
 }
 
 impl Layout {
-    pub fn new(spec: &Spec, shapes: Sides<Option<&Shape>>, writing: Writing) -> Result<Layout> {
-        let projections =
-            Sides::try_new(|side| shapes[side].map(|shape| Projection::new(spec, side, shape)).transpose())?;
-        let tables = Tables { spec, shapes, projections };
+    pub(super) fn new(spec: &Spec, scans: &Sides<Option<Scan>>, writing: Writing) -> Result<Layout> {
+        let schemas = Sides::new(|side| scans[side].as_ref().map(|scan| &scan.schema));
+        let projections = Sides::new(|side| scans[side].as_ref().map(|scan| &scan.projection));
+        let tables = Tables { spec, schemas, projections };
         let drafts = match &spec.select[..] {
             [] => tables.default_row(),
             items => items
@@ -100,8 +101,8 @@ fn written<'a>(writing: Writing, values: impl Iterator<Item = &'a [u8]>) -> Resu
 
 struct Tables<'a> {
     spec: &'a Spec,
-    shapes: Sides<Option<&'a Shape>>,
-    projections: Sides<Option<Projection>>,
+    schemas: Sides<Option<&'a Schema>>,
+    projections: Sides<Option<&'a Projection>>,
 }
 
 impl Tables<'_> {
@@ -110,12 +111,12 @@ impl Tables<'_> {
     }
 
     fn draft(&self, owner: Side, piece: usize, stand_in: Option<usize>) -> Draft {
-        let name = |column| self.shapes[owner].and_then(|shape| shape.name(column)).cloned();
+        let name = |column| self.schemas[owner].and_then(|schema| schema.name(column)).cloned();
         let names = self.pieces(owner)[piece].columns().map(name).collect();
         Draft { pieces: Sides::with(owner, Some(piece), stand_in), owner, names: Some(names) }
     }
 
-    /// Columns of a table that has no shape, and so no rows.
+    /// Columns of a table that has no schema, and so no rows.
     fn absent(owner: Side, names: Option<Vec<Option<Text>>>) -> Draft {
         Draft { pieces: Sides::default(), owner, names }
     }
@@ -132,11 +133,11 @@ impl Tables<'_> {
                 right_piece(piece.role).filter(|_| piece.role != Role::Plain),
             ));
         }
-        if self.shapes.left.is_none() {
+        if self.schemas.left.is_none() {
             drafts.push(Self::absent(Side::Left, None));
         }
         drafts.extend(right_piece(Role::Plain).map(|index| self.draft(Side::Right, index, None)));
-        if self.shapes.right.is_none() && self.spec.how.pairs() {
+        if self.schemas.right.is_none() && self.spec.how.pairs() {
             drafts.push(Self::absent(Side::Right, None));
         }
         drafts
@@ -187,11 +188,11 @@ impl Tables<'_> {
             }
             Selected::Bare(name) => {
                 let sides = if self.spec.how.pairs() { &Side::BOTH[..] } else { &[Side::Left] };
-                if let Some(&side) = sides.iter().find(|&&side| self.shapes[side].is_none()) {
+                if let Some(&side) = sides.iter().find(|&&side| self.schemas[side].is_none()) {
                     return Ok(Self::absent(side, Some(vec![Some(name.clone())])));
                 }
                 let has = sides.iter().filter_map(|&side| {
-                    Some(format!("the {side} table has {}", self.shapes[side]?.describe()))
+                    Some(format!("the {side} table has {}", self.schemas[side]?.describe()))
                 });
                 bail!(Usage, "--select names no column {name}; {}", has.collect::<Vec<_>>().join(", and "))
             }
@@ -201,13 +202,13 @@ impl Tables<'_> {
     /// The output's names, if an input had a header and every column has one.
     fn header(&self, drafts: &[Draft]) -> Result<Option<Vec<Text>>> {
         if !self.spec.output_header
-            || !Side::BOTH.iter().any(|&side| self.shapes[side].is_some_and(|shape| shape.header))
+            || !Side::BOTH.iter().any(|&side| self.schemas[side].is_some_and(|schema| schema.header))
         {
             return Ok(None);
         }
         let named =
             |draft: &Draft| draft.names.as_ref().is_some_and(|names| names.iter().all(Option::is_some));
-        let unseen = |draft: &Draft| self.shapes[draft.owner].is_some_and(Shape::lacks_its_names);
+        let unseen = |draft: &Draft| self.schemas[draft.owner].is_some_and(Schema::lacks_its_names);
         if !drafts.iter().all(|draft| named(draft) || unseen(draft)) {
             return Ok(None);
         }

@@ -1,15 +1,17 @@
 //! A [`Spec`] checked against the tables' columns.
 //!
-//! A mapper sees one table only, so planning has two steps. A [`Projection`] says which pieces of a row are
-//! kept, and needs that table's [`Shape`] alone. The [`Layout`] puts both tables' pieces in output order.
+//! A mapper sees one table only, so planning has two steps. A [`Scan`] says which pieces of a row are
+//! kept, and needs that table's [`Schema`] alone. The [`Layout`] puts both tables' pieces in output order.
 
 mod layout;
 mod projection;
-mod shape;
+mod schema;
+mod table;
 
 pub use layout::{Cell, Layout};
 pub use projection::{Piece, Projection};
-pub use shape::{Shape, Witness};
+pub use schema::{FileSchema, Schema};
+pub use table::{RowRules, Scan, TableDef, TableId};
 
 use crate::error::Result;
 use crate::rows::Writing;
@@ -24,7 +26,7 @@ pub enum Counting {
     Streamed,
 }
 
-/// All that the join core needs to know.
+/// A join of two tables, bound to their columns.
 pub struct Plan {
     pub how: JoinType,
     /// The side in the hash table. The other is streamed past it.
@@ -36,14 +38,15 @@ pub struct Plan {
     pub key_parts: usize,
     /// Whether the word `null` may match, like any other key.
     pub joins_null_words: bool,
+    /// `None` for a table that is empty, and whose columns were not given.
+    pub scans: Sides<Option<Scan>>,
     pub layout: Layout,
 }
 
 impl Plan {
-    /// A shape is `None` for a table that is empty and whose columns were not given.
     pub fn new(
         spec: &Spec,
-        shapes: Sides<Option<&Shape>>,
+        scans: Sides<Option<Scan>>,
         held: Side,
         counting: Counting,
         writing: Writing,
@@ -56,7 +59,8 @@ impl Plan {
             tracks_held: counting == Counting::BothSides || spec.how.preserves(held),
             joins_null_words: spec.as_is,
             key_parts: spec.tables.left.key.len(),
-            layout: Layout::new(spec, shapes, writing)?,
+            layout: Layout::new(spec, &scans, writing)?,
+            scans,
         })
     }
 

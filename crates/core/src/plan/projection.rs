@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::shape::{Fit, Shape, names_needed};
+use super::schema::{Fit, Schema, names_needed};
 use crate::error::{Result, bail};
 use crate::side::Side;
 use crate::spec::{Selected, Spec};
@@ -51,18 +51,18 @@ pub struct Projection {
 }
 
 impl Projection {
-    pub fn new(spec: &Spec, side: Side, shape: &Shape) -> Result<Projection> {
+    pub fn new(spec: &Spec, side: Side, schema: &Schema) -> Result<Projection> {
         let key = spec.tables[side]
             .key
             .iter()
-            .map(|column| shape.resolve(side, column))
+            .map(|column| schema.resolve(side, column))
             .collect::<Result<Vec<_>>>()?;
         let mut pieces = match side {
             Side::Right if !spec.how.pairs() => Vec::new(),
             _ if spec.select.is_empty() => {
-                default_pieces(spec, side, shape.total_width() - shape.outer_partitions, &key)?
+                default_pieces(spec, side, schema.total_width() - schema.outer_partitions, &key)?
             }
-            _ => selected_pieces(spec, side, shape, &key)?,
+            _ => selected_pieces(spec, side, schema, &key)?,
         };
         pieces.retain(|piece| !piece.runs.is_empty());
         Ok(Projection { key, pieces })
@@ -95,18 +95,18 @@ fn default_pieces(spec: &Spec, side: Side, width: usize, key: &[usize]) -> Resul
     })
 }
 
-fn selected_pieces(spec: &Spec, side: Side, shape: &Shape, key: &[usize]) -> Result<Vec<Piece>> {
+fn selected_pieces(spec: &Spec, side: Side, schema: &Schema, key: &[usize]) -> Result<Vec<Piece>> {
     let mut pieces = Vec::new();
     for (index, item) in spec.select.iter().enumerate() {
         match item {
             Selected::Qualified(owner, _) if *owner != side => {}
             Selected::Qualified(_, columns) => {
                 let columns =
-                    columns.iter().map(|column| shape.resolve(side, column)).collect::<Result<Vec<_>>>()?;
+                    columns.iter().map(|column| schema.resolve(side, column)).collect::<Result<Vec<_>>>()?;
                 pieces.push(Piece::new(Role::Item(index, Fit::Exact), columns));
             }
-            Selected::Bare(_) if shape.lacks_its_names() => return Err(names_needed(side)),
-            Selected::Bare(name) => match shape.find(name)? {
+            Selected::Bare(_) if schema.lacks_its_names() => return Err(names_needed(side)),
+            Selected::Bare(name) => match schema.find(name)? {
                 Some((column, fit)) => pieces.push(Piece::new(Role::Item(index, fit), [column])),
                 None if **name == *b"key" => {
                     pieces.push(Piece::new(Role::Item(index, Fit::Fallback), key.iter().copied()))
@@ -117,8 +117,8 @@ fn selected_pieces(spec: &Spec, side: Side, shape: &Shape, key: &[usize]) -> Res
     }
     // Otherwise a first row of data would be dropped as a header, on the strength of the other table's names.
     let guesses = &spec.tables[side].maybe_named;
-    let in_header = |guess| shape.names.iter().flatten().any(|name| name.resembles(guess));
-    if shape.header && !guesses.is_empty() && !guesses.iter().any(|guess| in_header(guess)) {
+    let in_header = |guess| schema.names.iter().flatten().any(|name| name.resembles(guess));
+    if schema.header && !guesses.is_empty() && !guesses.iter().any(|guess| in_header(guess)) {
         bail!(
             Usage,
             "the first row of the {side} table has none of the names {}; use --header if both tables have \

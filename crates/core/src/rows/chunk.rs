@@ -114,11 +114,7 @@ impl Chunker {
             if filled > MAX_ROW + 1 {
                 let limit = size(MAX_ROW as u64);
                 match end_of_line(&bytes[..MAX_ROW]) {
-                    Some(_) => bail!(
-                        Data,
-                        "a quote is not closed within {limit}; \
-                         if quotes are ordinary text here, use --no-quotes"
-                    ),
+                    Some(_) => bail!(Data / QuotesAreText, "a quote is not closed within {limit}"),
                     None => {
                         bail!(Data, "the line is longer than the limit of {limit}; is this a text table?")
                     }

@@ -49,7 +49,7 @@ pub fn end_of_line(bytes: &[u8]) -> Option<usize> {
     Some(at + if bytes[at..].starts_with(b"\r\n") { 2 } else { 1 })
 }
 
-fn count_lines(bytes: &[u8]) -> u64 {
+pub fn count_lines(bytes: &[u8]) -> u64 {
     let lone_returns = memchr::memchr_iter(b'\r', bytes).filter(|at| bytes.get(at + 1) != Some(&b'\n'));
     (memchr::memchr_iter(b'\n', bytes).count() + lone_returns.count()) as u64
 }

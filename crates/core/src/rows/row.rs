@@ -59,6 +59,16 @@ impl<'a> Row<'a> {
         self.bytes
     }
 
+    /// A bit for each of those bytes, set at the ones between values.
+    #[inline(always)]
+    pub fn marks(self) -> &'a [u64] {
+        self.marks
+    }
+
+    pub fn literals(self) -> &'a [usize] {
+        self.literals
+    }
+
     /// Whether a value that looks like its format's null is text all the same.
     pub fn is_literal(self, column: usize) -> bool {
         self.literals.binary_search(&column).is_ok()

@@ -186,7 +186,7 @@ impl Rows<'_> {
             _ => (b"\\", 1),
         };
         if is_line_end(bytes[at + 1]) && self.line_breaks == LineBreaks::Forbidden {
-            bail!(Data, "a line break is escaped, and Hadoop cuts rows at every line break; use mrjoin run");
+            bail!(Data / ReadWhole, "a line break is escaped, and Hadoop cuts rows at every line break");
         } else if at + length == bytes.len() {
             bail!(Data, "the file ends with a backslash, which escapes nothing; is it cut short?");
         }
@@ -205,7 +205,7 @@ impl Rows<'_> {
                 LineBreaks::Forbidden => memchr3(b'"', b'\n', b'\r', rest),
             };
             let Some(quote) = found.map(|length| at + length) else {
-                bail!(Data, "a quote is never closed; if quotes are ordinary text here, use --no-quotes");
+                bail!(Data / QuotesAreText, "a quote is never closed");
             };
             if self.format.escapes
                 && let Some(length) = memchr(b'\\', &bytes[at..quote])
@@ -216,9 +216,8 @@ impl Rows<'_> {
             }
             if bytes[quote] != b'"' {
                 bail!(
-                    Data,
-                    "a quote is not closed on its line, and Hadoop cuts rows at every line break; \
-                     use mrjoin run or, if quotes are ordinary text here, --no-quotes"
+                    Data / ReadWhole,
+                    "a quote is not closed on its line, and Hadoop cuts rows at every line break"
                 );
             }
             self.unquoted.extend_last(&bytes[at..quote]);
@@ -231,9 +230,8 @@ impl Rows<'_> {
                     return Ok(quote + 1);
                 }
                 _ => bail!(
-                    Data,
-                    "text follows the closing quote in {}; check --delimiter or, if quotes are ordinary \
-                     text here, use --no-quotes",
+                    Data / OtherDelimiterOrQuotesAreText,
+                    "text follows the closing quote in {}",
                     Shown(&bytes[opening..quote + 2])
                 ),
             }

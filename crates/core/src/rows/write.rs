@@ -115,11 +115,7 @@ impl Writing {
                 }
             }
         } else if breaks_line && self.line_breaks == LineBreaks::Forbidden {
-            bail!(
-                Data,
-                "{shown} holds a line break, at which Hadoop would cut the row; \
-                 leave the column out with --select, or use mrjoin run"
-            );
+            bail!(Data / LeaveTheColumnOut, "{shown} holds a line break, at which Hadoop would cut the row");
         } else if quotes {
             out.push(b'"');
             for &byte in text {
@@ -135,7 +131,7 @@ impl Writing {
             let followed = [text, delimiter.bytes()].concat();
             if breaks_line || memchr::memmem::find(&followed, delimiter.bytes()) != Some(text.len()) {
                 let what = if breaks_line { "a line break" } else { "the output's delimiter" };
-                bail!(Data, "{shown} holds {what}, and the output is unquoted; use --output-delimiter comma");
+                bail!(Data / QuotedOutput, "{shown} holds {what}, and the output is unquoted");
             }
             out.extend_from_slice(text);
         }

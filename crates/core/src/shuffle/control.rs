@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::wire::malformed;
 use crate::error::{Result, bail};
-use crate::plan::Witness;
+use crate::plan::FileSchema;
 use crate::rows::Format;
 use crate::side::{Side, Sides};
 use crate::spec::Spec;
@@ -31,7 +31,7 @@ pub struct Split {
 
 /// What all mappers of a join must agree on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Terms {
+pub struct ShufflePlan {
     pub spec: Spec,
     pub held: Side,
     /// The number of mappers, where Hadoop tells it.
@@ -43,7 +43,8 @@ pub struct Terms {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct End {
     pub splits: Vec<Split>,
-    pub terms: Terms,
+    #[serde(rename = "terms")]
+    pub shuffle_plan: ShufflePlan,
     /// The paths of `--left` and `--right` that matched, by position.
     pub names: Vec<(Side, usize)>,
     pub tables: Sides<Option<TableSeen>>,
@@ -53,7 +54,8 @@ pub struct End {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TableSeen {
-    pub witness: Option<Witness>,
+    #[serde(rename = "witness")]
+    pub file_schema: Option<FileSchema>,
     /// The format of the pieces sent. The left table's is the output's; the right's
     /// mappers may not know that.
     pub format: Format,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::control::{Control, End, Split, TableSeen, Terms};
+use super::control::{Control, End, ShufflePlan, Split, TableSeen};
 use crate::error::{Result, bail};
 use crate::side::{Side, Sides};
 use crate::text::list;
@@ -11,7 +11,7 @@ use crate::text::list;
 pub(super) struct Ledger {
     /// Starts and ends, by the mapper's input.
     mappers: BTreeMap<Vec<Split>, (usize, usize)>,
-    terms: Option<Terms>,
+    shuffle_plan: Option<ShufflePlan>,
     names: BTreeSet<(Side, usize)>,
     tables: Sides<Option<TableSeen>>,
     rows: Sides<u64>,
@@ -19,21 +19,21 @@ pub(super) struct Ledger {
 
 /// What the mappers agree on, and have sent.
 pub(super) struct Manifest {
-    pub terms: Terms,
+    pub shuffle_plan: ShufflePlan,
     pub tables: Sides<Option<TableSeen>>,
     pub rows: Sides<u64>,
 }
 
 impl Ledger {
     pub fn enter(&mut self, control: Control) -> Result<()> {
-        let End { splits, terms, names, tables, rows } = match control {
+        let End { splits, shuffle_plan, names, tables, rows } = match control {
             Control::Start(splits) => {
                 self.mappers.entry(splits).or_default().0 += 1;
                 return Ok(());
             }
             Control::End(end) => *end,
         };
-        if *self.terms.get_or_insert_with(|| terms.clone()) != terms {
+        if *self.shuffle_plan.get_or_insert_with(|| shuffle_plan.clone()) != shuffle_plan {
             bail!(
                 Shuffle,
                 "the mapper of {} had other flags than the rest; give all of them the same",
@@ -45,12 +45,12 @@ impl Ledger {
         for side in Side::BOTH {
             self.rows[side] = self.rows[side].saturating_add(rows[side]);
             let Some(seen) = &tables[side] else { continue };
-            let known = self.tables[side].as_ref().and_then(|known| known.witness.as_ref());
-            if let Some((known, other)) = known.zip(seen.witness.as_ref()) {
+            let known = self.tables[side].as_ref().and_then(|known| known.file_schema.as_ref());
+            if let Some((known, other)) = known.zip(seen.file_schema.as_ref()) {
                 known.confirm(other)?;
             }
             // Only splits at the top of a file know its names.
-            if known.is_none_or(|known| known.shape.names.is_none() && seen.witness.is_some()) {
+            if known.is_none_or(|known| known.schema.names.is_none() && seen.file_schema.is_some()) {
                 self.tables[side] = Some(seen.clone());
             }
         }
@@ -70,15 +70,15 @@ impl Ledger {
             }
         }
         self.check_splits()?;
-        let Some(terms) = self.terms else {
+        let Some(shuffle_plan) = self.shuffle_plan else {
             bail!(Shuffle, "the input is empty: no mapper ran, or each failed at once");
         };
         let finished: usize = self.mappers.values().map(|&(_, ends)| ends).sum();
-        if let Some(mappers) = terms.mappers.filter(|&mappers| mappers != finished) {
+        if let Some(mappers) = shuffle_plan.mappers.filter(|&mappers| mappers != finished) {
             bail!(Shuffle, "the job has {mappers} mappers, but {finished} were heard from");
         }
-        for side in Side::BOTH.into_iter().filter(|_| !terms.planned) {
-            let mut paths = terms.spec.tables[side].paths.iter().enumerate();
+        for side in Side::BOTH.into_iter().filter(|_| !shuffle_plan.planned) {
+            let mut paths = shuffle_plan.spec.tables[side].paths.iter().enumerate();
             if let Some((_, path)) = paths.find(|&(index, _)| !self.names.contains(&(side, index))) {
                 bail!(
                     Usage,
@@ -87,11 +87,12 @@ impl Ledger {
                 );
             }
         }
-        if let Some(side) = Side::BOTH.into_iter().find(|&side| self.tables[side].is_none() && !terms.planned)
+        if let Some(side) =
+            Side::BOTH.into_iter().find(|&side| self.tables[side].is_none() && !shuffle_plan.planned)
         {
             bail!(Usage, "no mapper read a file of the {side} table; check --left, --right and --side");
         }
-        Ok(Manifest { terms, tables: self.tables, rows: self.rows })
+        Ok(Manifest { shuffle_plan, tables: self.tables, rows: self.rows })
     }
 
     fn check_splits(&self) -> Result<()> {

@@ -3,14 +3,14 @@
 use std::io::BufRead;
 
 use super::address::{Class, HELD, STREAMED, unspell};
-use super::control::{Control, Terms};
+use super::control::{Control, ShufflePlan};
 use super::ledger::{Ledger, Manifest};
 use super::wire::{Frame, Framing, malformed, read_pieces, unpack};
 use crate::account::Account;
 use crate::error::{Error, Result, bail, error};
 use crate::join::key::readable;
 use crate::join::{Block, Budget, Joiner, Sink, Worker, push_piece};
-use crate::plan::{Counting, Plan, Shape};
+use crate::plan::{Counting, Plan, Scan, Schema};
 use crate::rows::{Format, LineBreaks, Scanner, Writing};
 use crate::side::{Side, Sides};
 
@@ -37,22 +37,24 @@ impl<R: BufRead> Receiver<R> {
             }
             Err(error)
         })?;
-        let Manifest { terms: Terms { spec, held, .. }, tables, .. } = &manifest;
+        let Manifest { shuffle_plan: ShufflePlan { spec, held, .. }, tables, .. } = &manifest;
         let format = tables
             .left
             .as_ref()
             .map_or_else(|| spec.output_format(spec.tables.left.format_of("")), |left| left.format);
         // No mapper reads a table without files.
-        let given = Sides::new(|side| Shape::given(&spec.tables[side], spec.tables[side].format_of("")));
-        let seen = |side: Side| Some(&tables[side].as_ref()?.witness.as_ref()?.shape);
-        let shapes = Sides::new(|side| seen(side).or(given[side].as_ref()));
+        let given = Sides::new(|side| Schema::given(&spec.tables[side], spec.tables[side].format_of("")));
+        let seen = |side: Side| Some(&tables[side].as_ref()?.file_schema.as_ref()?.schema);
+        let scans = Sides::try_new(|side| {
+            seen(side).or(given[side].as_ref()).map(|schema| Scan::bind(spec, side, schema)).transpose()
+        })?;
         let writing = Writing { format, line_breaks: LineBreaks::Forbidden };
-        let plan = Plan::new(spec, shapes, *held, Counting::BothSides, writing)?;
+        let plan = Plan::new(spec, scans, *held, Counting::BothSides, writing)?;
         Ok(Receiver { frames, manifest, plan })
     }
 
-    pub fn terms(&self) -> &Terms {
-        &self.manifest.terms
+    pub fn shuffle_plan(&self) -> &ShufflePlan {
+        &self.manifest.shuffle_plan
     }
 
     pub fn join(self, budget: Budget, sink: &dyn Sink) -> Result<Account> {
@@ -79,7 +81,7 @@ impl<R: BufRead> Receiver<R> {
                 None
             };
             while frames.is_at(&bucket, HELD) {
-                joiner.hold(decoder.decode(&frames, plan.held)?)?;
+                joiner.build(decoder.decode(&frames, plan.held)?)?;
                 frames.advance()?;
             }
             joiner.seal()?;
@@ -164,7 +166,7 @@ struct Decoder<'a> {
 impl Decoder<'_> {
     fn decode(&mut self, frames: &Frames<impl BufRead>, side: Side) -> Result<&Block> {
         let pieces = self.plan.layout.pieces[side];
-        let seen = self.manifest.tables[side].as_ref().filter(|seen| seen.witness.is_some());
+        let seen = self.manifest.tables[side].as_ref().filter(|seen| seen.file_schema.is_some());
         let Some((seen, rows)) = seen.zip(self.read(frames, pieces)) else {
             return Err(frames.locate(malformed()));
         };

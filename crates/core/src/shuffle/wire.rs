@@ -87,7 +87,7 @@ pub(super) fn read_pieces(mut text: &[u8], count: usize, body: &mut Vec<u8>) -> 
         text = rest.strip_prefix(b"\t")?;
     }
     push_piece(text, true, body);
-    Some(())
+    (count > 0 || text.is_empty()).then_some(())
 }
 
 pub(super) fn pack(records: &[u8], value: &mut Vec<u8>) {

@@ -162,3 +162,15 @@ fn split(text: &[u8], separator: u8) -> Vec<&[u8]> {
     };
     text.split(is_separator).collect()
 }
+
+/// Makes one item of neighbours from one table, which are then stored and copied as one piece.
+pub fn merge_neighbours(mut items: Vec<Selected>) -> Vec<Selected> {
+    items.dedup_by(|next, last| match (last, next) {
+        (Selected::Qualified(side, columns), Selected::Qualified(other, more)) if side == other => {
+            columns.append(more);
+            true
+        }
+        _ => false,
+    });
+    items
+}

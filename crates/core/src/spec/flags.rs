@@ -1,6 +1,6 @@
 //! The flags that define a join, shared by every executable that takes them.
 
-use super::columns::{parse_on, parse_select, parsing_bytes};
+use super::columns::{merge_neighbours, parse_on, parse_select, parsing_bytes};
 use super::table::FormatFlags;
 use super::{BadRows, Column, Ignore, JoinType, Selected, Spec};
 use crate::error::{Result, bail};
@@ -91,7 +91,7 @@ impl JoinFlags {
         for table in [&mut tables.left, &mut tables.right] {
             table.named = table.key.iter().filter_map(Column::name).cloned().collect();
         }
-        let select = self.select.unwrap_or_default();
+        let select = merge_neighbours(self.select.unwrap_or_default());
         let mut bare = Vec::new();
         for item in &select {
             match item {

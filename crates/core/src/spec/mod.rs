@@ -1,10 +1,12 @@
 //! What the user asked for. Nothing here has looked at a table.
 
+mod advice;
 pub mod columns;
 mod flags;
 pub mod names;
 mod table;
 
+pub use advice::advice;
 pub use columns::{Column, Selected};
 pub use flags::{JoinFlags, parse_size};
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,6 @@
 //! What a mapper reads, and which table each input belongs to.
 
-use super::{Briefing, Environment, Root, report, setup};
+use super::{Environment, Root, TaskPlan, report, setup};
 use crate::error::{Result, bail, error};
 use crate::files::{current_directory, list_table, local, refuse_redirected_input, stdin};
 use crate::input::{Extent, Origin, Part, partitions_in};
@@ -52,6 +52,15 @@ impl Inputs {
         })
     }
 
+    /// Like `find`, for arguments that name both tables. Two equal ones are a self-join, whose table is read once.
+    pub fn find_tables(job: &Environment, arguments: &[String]) -> Result<Inputs> {
+        match arguments {
+            [left, right] if left == right => Inputs::find(job, &arguments[..1])
+                .map(|once| Inputs { given: [&once.given[..]; 2].concat(), ..once }),
+            _ => Inputs::find(job, arguments),
+        }
+    }
+
     /// The one split that the environment describes, with its lines in `reader`.
     fn of_split(job: &Environment, reader: Reader) -> Inputs {
         let number = |name: &str| {
@@ -88,8 +97,8 @@ impl Inputs {
     }
 
     /// Says which table each input belongs to, and gives it that table's partitions. `side` says it outright.
-    pub fn classify(self, briefing: &Briefing, side: Option<Side>) -> Result<Vec<(Input, Membership)>> {
-        let paths = Sides::new(|side| &briefing.spec.tables[side].paths[..]);
+    pub fn classify(self, task_plan: &TaskPlan, side: Option<Side>) -> Result<Vec<(Input, Membership)>> {
+        let paths = Sides::new(|side| &task_plan.spec.tables[side].paths[..]);
         let directory = current_directory();
         let names = match (paths.left, paths.right, &self.given[..]) {
             ([], [], [_, _]) => Some(Sides { left: &self.given[..1], right: &self.given[1..] }),
@@ -98,11 +107,11 @@ impl Inputs {
         };
         let names = names.map(|names| Names::new(names, &directory));
         let membership = |input: &Input| {
-            if let Some(side) = side.filter(|_| briefing.roots.is_none()) {
+            if let Some(side) = side.filter(|_| task_plan.roots.is_none()) {
                 return Ok(input.stated_membership(side, paths[side], &directory));
             }
             let uri = input.uri.as_deref().ok_or_else(|| error!(Usage, "{UNNAMED}"))?;
-            match (&briefing.roots, &names) {
+            match (&task_plan.roots, &names) {
                 (Some(roots), _) => planned_membership(roots, uri),
                 (None, Some(names)) => names.classify(uri, input.holder_depth()),
                 (None, None) => {

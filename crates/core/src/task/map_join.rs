@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::inputs::{Input, Inputs};
-use super::{Briefing, Environment, Shipped, TaskFlags, setup};
+use super::{Environment, Shipped, TaskFlags, TaskPlan, setup};
 use crate::account::{Account, Tally};
 use crate::error::{Result, bail};
 use crate::files::{DataFile, current_directory, identities, list_table, local, stdin_is_a_device};
-use crate::hash_join::HashJoin;
-use crate::input::{Part, Reading, TableReader};
+use crate::hash_join;
+use crate::input::{Part, TableReader};
 use crate::join::{Budget, Sink};
-use crate::plan::Counting;
+use crate::plan::{Counting, TableDef};
 use crate::rows::LineBreaks;
 use crate::side::{Side, Sides};
 use crate::spec::Spec;
@@ -34,13 +34,13 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self, job: &Environment, sink: &dyn Sink) -> Result<Account> {
-        let briefing = self.task.briefing()?;
-        let left = briefing.spec.tables.left.paths.clone();
+        let task_plan = self.task.task_plan()?;
+        let left = task_plan.spec.tables.left.paths.clone();
         let is_unclear = self.task.files.is_empty() && !job.is_hadoop() && job.input_file().is_none();
         // Nothing is piped in, so --left can only mean the files themselves.
         let files = if is_unclear && stdin_is_a_device() { &left } else { &self.task.files };
-        let checks_skips = !job.is_hadoop() && !briefing.spec.as_is;
-        let account = run_on(Inputs::find(job, files)?, briefing, job, sink)?;
+        let checks_skips = !job.is_hadoop() && !task_plan.spec.as_is;
+        let account = run_on(Inputs::find(job, files)?, task_plan, job, sink)?;
         let has_bytes = |path: &&String| {
             list_table(&local(*path)).is_ok_and(|files| files.iter().any(|file| file.status.size > 0))
         };
@@ -62,14 +62,19 @@ impl Flags {
     }
 }
 
-pub fn run_on(inputs: Inputs, mut briefing: Briefing, job: &Environment, sink: &dyn Sink) -> Result<Account> {
+pub fn run_on(
+    inputs: Inputs,
+    mut task_plan: TaskPlan,
+    job: &Environment,
+    sink: &dyn Sink,
+) -> Result<Account> {
     let given = inputs.given.len();
     let mut inputs: Vec<Input> =
-        inputs.classify(&briefing, Some(Side::Left))?.into_iter().map(|(input, _)| input).collect();
-    if briefing.roots.is_some() {
-        return join_as_planned(inputs.into_iter().map(|input| input.part).collect(), &briefing, job, sink);
+        inputs.classify(&task_plan, Some(Side::Left))?.into_iter().map(|(input, _)| input).collect();
+    if task_plan.roots.is_some() {
+        return join_as_planned(inputs.into_iter().map(|input| input.part).collect(), &task_plan, job, sink);
     }
-    let spec = &mut briefing.spec;
+    let spec = &mut task_plan.spec;
     if job.is_hadoop() && (spec.how.preserves(Side::Right) || spec.unique == Some(Side::Left)) {
         bail!(
             Setup,
@@ -89,7 +94,7 @@ pub fn run_on(inputs: Inputs, mut briefing: Briefing, job: &Environment, sink: &
         part.origin.file.clone_from(name);
     }
     let left = inputs.into_iter().map(|input| input.part).collect();
-    join(Sides { left, right: whole_parts(&right) }, &briefing, job, sink)
+    join(Sides { left, right: whole_parts(&right) }, &task_plan, job, sink)
 }
 
 /// A shipped table is read whole, so its quotes may hold line breaks.
@@ -99,11 +104,11 @@ fn whole_parts(files: &[DataFile]) -> Vec<Part<'static>> {
 
 pub fn join_as_planned(
     streamed: Vec<Part>,
-    briefing: &Briefing,
+    task_plan: &TaskPlan,
     job: &Environment,
     sink: &dyn Sink,
 ) -> Result<Account> {
-    let Shipped { links, bytes, outer_partitions } = &briefing.shipped;
+    let Shipped { links, bytes, outer_partitions } = &task_plan.shipped;
     let mut held = Vec::new();
     for link in links {
         let files = list_table(&local(link))?.into_iter();
@@ -114,26 +119,26 @@ pub fn join_as_planned(
         bail!(
             Input,
             "the {} table had {bytes} bytes when the job was planned, but {arrived} were shipped",
-            briefing.held
+            task_plan.held
         );
     }
-    join(Sides::with(briefing.held, whole_parts(&held), streamed), briefing, job, sink)
+    join(Sides::with(task_plan.held, whole_parts(&held), streamed), task_plan, job, sink)
 }
 
 fn join(
     parts: Sides<Vec<Part>>,
-    Briefing { spec, held, .. }: &Briefing,
+    TaskPlan { spec, held, .. }: &TaskPlan,
     job: &Environment,
     sink: &dyn Sink,
 ) -> Result<Account> {
     setup::check_job(job)?;
     setup::check_map_only(job)?;
-    let open = |parts, side| TableReader::open(parts, Reading::new(spec, side));
+    let open = |parts, side| TableReader::open(parts, TableDef::of(spec, side));
     let tables = Sides { left: open(parts.left, Side::Left)?, right: open(parts.right, Side::Right)? };
-    let join = HashJoin::new(spec, tables, *held, Counting::Streamed, LineBreaks::Forbidden)?;
-    setup::check_output(job, "map", &join.plan.layout)?;
+    let plan = hash_join::bind(spec, &tables, *held, Counting::Streamed, LineBreaks::Forbidden)?;
+    setup::check_output(job, "map", &plan.layout)?;
     let budget = Budget { bytes: spec.memory.unwrap_or_else(|| job.default_memory()), may_spill: false };
-    let mut account = join.run(budget, 1, sink)?;
+    let mut account = hash_join::execute(&plan, tables, budget, 1, sink)?;
     // Every task reads the whole held table, and none knows what the others matched.
     account.uncounted = Some(*held);
     if job.partition() > 0 {

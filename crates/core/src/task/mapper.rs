@@ -1,15 +1,15 @@
 //! `reduce-join-mapper`: sends each row to the reducer of its key.
 
 use super::inputs::Inputs;
-use super::{Briefing, Environment, TaskFlags, setup};
+use super::{Environment, TaskFlags, TaskPlan, setup};
 use crate::account::Account;
 use crate::error::Result;
-use crate::input::{Part, Reading, TableReader};
+use crate::input::{Part, TableReader};
 use crate::join::Sink;
-use crate::plan::Projection;
+use crate::plan::TableDef;
 use crate::rows::{Delimiter, Format, LineBreaks, Writing};
 use crate::shuffle::Sender;
-use crate::shuffle::control::{End, Split, TableSeen, Terms};
+use crate::shuffle::control::{End, ShufflePlan, Split, TableSeen};
 use crate::side::{Side, Sides};
 use crate::spec::Spec;
 use crate::spec::names::Membership;
@@ -38,60 +38,55 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self, job: &Environment, sink: &dyn Sink) -> Result<Account> {
-        let briefing = self.task.briefing()?;
-        let mut inputs = Inputs::find(job, &self.task.files)?;
-        // Two equal arguments are a self-join, whose table is read once.
-        if matches!(&self.task.files[..], [left, right] if left == right) {
-            inputs.inputs.truncate(inputs.inputs.len() / 2);
-        }
-        run_on(inputs, self.side, briefing, job, sink)
+        let task_plan = self.task.task_plan()?;
+        run_on(Inputs::find_tables(job, &self.task.files)?, self.side, task_plan, job, sink)
     }
 }
 
 fn run_on(
     inputs: Inputs,
     side: Option<Side>,
-    mut briefing: Briefing,
+    mut task_plan: TaskPlan,
     job: &Environment,
     sink: &dyn Sink,
 ) -> Result<Account> {
     let splits: Vec<_> = inputs.inputs.iter().map(|input| input.split.clone()).collect();
     let classify = || {
-        let inputs = inputs.classify(&briefing, side)?;
+        let inputs = inputs.classify(&task_plan, side)?;
         if inputs.iter().any(|(_, membership)| membership.sides.len() == 2) {
-            briefing.spec.make_self_join()?;
+            task_plan.spec.make_self_join()?;
         }
         Ok(inputs.into_iter().map(|(input, membership)| (input.part, membership)).collect())
     };
     match classify() {
-        Ok(parts) => send(parts, splits, &briefing, job, sink),
+        Ok(parts) => send(parts, splits, &task_plan, job, sink),
         // A start without an end fails the reducer too, in a pipe that overlooks our exit code.
-        Err(error) => start(&splits, &briefing, job, sink).and(Err(error)),
+        Err(error) => start(&splits, &task_plan, job, sink).and(Err(error)),
     }
 }
 
 fn start<'a>(
     splits: &[Split],
-    briefing: &'a Briefing,
+    task_plan: &'a TaskPlan,
     job: &Environment,
     sink: &'a dyn Sink,
 ) -> Result<Sender<'a>> {
     setup::check_job(job)?;
     let (framing, reducers) = (setup::check_shuffle(job)?, job.reducers().unwrap_or(1));
-    Sender::start(framing, &briefing.routing, briefing.held, reducers, splits, sink)
+    Sender::start(framing, &task_plan.routing, task_plan.held, reducers, splits, sink)
 }
 
 /// `splits` identify this mapper's input to the reducers.
 pub fn send(
     mut parts: Vec<(Part, Membership)>,
     splits: Vec<Split>,
-    briefing: &Briefing,
+    task_plan: &TaskPlan,
     job: &Environment,
     sink: &dyn Sink,
 ) -> Result<Account> {
-    let Briefing { spec, held, roots, .. } = briefing;
-    let mut sender = [start(&splits, briefing, job, sink)?];
-    let terms = Terms {
+    let TaskPlan { spec, held, roots, .. } = task_plan;
+    let mut sender = [start(&splits, task_plan, job, sink)?];
+    let shuffle_plan = ShufflePlan {
         spec: spec.clone(),
         held: *held,
         mappers: job.number("mapreduce.job.maps"),
@@ -100,22 +95,22 @@ pub fn send(
     let mut names: Vec<_> = parts.iter().flat_map(|(_, membership)| membership.names.clone()).collect();
     names.sort();
     names.dedup();
-    let mut end = End { splits, terms, names, tables: Sides::default(), rows: Sides::default() };
+    let mut end = End { splits, shuffle_plan, names, tables: Sides::default(), rows: Sides::default() };
     let mut account = Account::default();
     while let Some(sides) = parts.first().map(|(_, membership)| membership.sides.clone()) {
         let of_table =
             parts.extract_if(.., |(_, membership)| membership.sides == sides).map(|(part, _)| part).collect();
-        let table = TableReader::open(of_table, Reading::new(spec, sides[0]))?;
+        let table = TableReader::open(of_table, TableDef::of(spec, sides[0]))?;
         let format = piece_format(spec, sides[0], table.format());
         sides.iter().for_each(|&side| {
-            end.tables[side] = Some(TableSeen { witness: table.witness().cloned(), format })
+            end.tables[side] = Some(TableSeen { file_schema: table.file_schema().cloned(), format })
         });
-        let mut pieces = Sides::default();
-        for (&side, shape) in sides.iter().filter_map(|side| Some(side).zip(table.shape())) {
-            pieces[side] = Projection::new(spec, side, shape)?.pieces.len();
-        }
+        let scans =
+            Sides::try_new(|side| if sides.contains(&side) { table.bind(spec, side) } else { Ok(None) })?;
+        let pieces = Sides::new(|side| scans[side].as_ref().map_or(0, |scan| scan.projection.pieces.len()));
+        let scans: Vec<_> = sides.iter().filter_map(|&side| Some((side, scans[side].as_ref()?))).collect();
         let writing = Writing { format, line_breaks: LineBreaks::Forbidden };
-        account.add(table.read(&sides, writing, &mut sender, |sender, side, block| {
+        account.add(table.read(&scans, writing, &mut sender, |sender, side, block| {
             sender.send(side, block, pieces[side])
         })?);
     }

@@ -1,6 +1,5 @@
 //! The three Streaming tasks, and their contract with Hadoop.
 
-mod briefing;
 mod environment;
 pub mod inputs;
 pub mod map_join;
@@ -8,11 +7,12 @@ pub mod mapper;
 pub mod reducer;
 pub mod report;
 mod setup;
+mod task_plan;
 
 use std::process::ExitCode;
 
-pub use briefing::{Briefing, Root, Shipped, TaskFlags, from_word, to_word};
 pub use environment::Environment;
+pub use task_plan::{Root, Shipped, TaskFlags, TaskPlan, from_word, to_word};
 
 use crate::account::Account;
 use crate::error::{Error, Result};
@@ -32,8 +32,8 @@ pub fn main(
     }
     report::keep_alive(&environment);
     let result = run().map(|account| report::account(&environment, &account));
-    exit::code(result.map_err(Error::unforgiven).map_err(|Error { kind, message }| Error {
-        kind,
-        message: format!("{message}{}{})", report::EXIT_CODE, kind as u8),
+    exit::code(result.map_err(Error::unforgiven).map_err(|error| {
+        let Error { kind, message, .. } = error.advised(crate::spec::advice);
+        Error::new(kind, format!("{message}{}{})", report::EXIT_CODE, kind as u8))
     }))
 }

@@ -34,7 +34,8 @@ impl Flags {
         let receiver =
             Receiver::open(setup::check_shuffle(job)?, BufReader::with_capacity(128 << 10, input))?;
         setup::check_output(job, "reduce", &receiver.plan.layout)?;
-        let bytes = self.memory.or(receiver.terms().spec.memory).unwrap_or_else(|| job.default_memory());
+        let bytes =
+            self.memory.or(receiver.shuffle_plan().spec.memory).unwrap_or_else(|| job.default_memory());
         receiver.join(Budget { bytes, may_spill: true }, sink)
     }
 }

@@ -165,7 +165,9 @@ impl Hdfs {
         silent: &str,
         call: impl Future<Output = hdfs_native::Result<T>>,
     ) -> io::Result<T> {
-        match RUNTIME.block_on(async { tokio::time::timeout(patience, call).await }) {
+        // A query calls this from its own runtime's threads, where tokio's `block_on` is refused.
+        let _context = RUNTIME.enter();
+        match futures::executor::block_on(tokio::task::unconstrained(tokio::time::timeout(patience, call))) {
             Ok(result) => result.map_err(|cause| self.explain(cause)),
             Err(_) => {
                 Err(io::Error::other(error!(Storage, "no answer in {} s from {silent}", patience.as_secs())))

@@ -11,7 +11,7 @@ use crate::spec::{Column, TableSpec};
 use crate::text::{Text, count, list};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Shape {
+pub struct Schema {
     pub format: Format,
     /// The number of columns in the file. Partition columns follow them.
     pub width: usize,
@@ -33,12 +33,12 @@ pub(super) enum Fit {
     Exact,
 }
 
-impl Shape {
-    /// The shape that `--columns` gives.
-    pub fn given(table: &TableSpec, format: Format) -> Option<Shape> {
+impl Schema {
+    /// The schema that `--columns` gives.
+    pub fn given(table: &TableSpec, format: Format) -> Option<Schema> {
         let (header, names) = (table.has_header(&[]), table.given_names().map(<[Text]>::to_vec));
         let width = table.columns.as_ref()?.width();
-        Some(Shape { format, width, header, names, partitions: Vec::new(), outer_partitions: 0 })
+        Some(Schema { format, width, header, names, partitions: Vec::new(), outer_partitions: 0 })
     }
 
     pub fn total_width(&self) -> usize {
@@ -69,6 +69,11 @@ impl Shape {
             }
         }
         Ok(None)
+    }
+
+    /// Whether a name would find a column, or several.
+    pub fn has(&self, name: &Text) -> bool {
+        !matches!(self.find(name), Ok(None))
     }
 
     /// A column's position, from 0.
@@ -122,18 +127,19 @@ pub(super) fn names_needed(side: Side) -> Error {
     )
 }
 
-/// A table's shape, and the file that showed it.
+/// A table's schema, and the file that showed it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Witness {
+pub struct FileSchema {
     pub file: String,
-    pub shape: Shape,
+    #[serde(rename = "shape")]
+    pub schema: Schema,
 }
 
-impl Witness {
-    /// All files of a table must have one shape.
-    pub fn confirm(&self, other: &Witness) -> Result<()> {
-        let (ours, theirs) = (&self.shape, &other.shape);
-        let differ = |has: &dyn Fn(&Shape) -> String, advice: &str| {
+impl FileSchema {
+    /// All files of a table must have one schema.
+    pub fn confirm(&self, other: &FileSchema) -> Result<()> {
+        let (ours, theirs) = (&self.schema, &other.schema);
+        let differ = |has: &dyn Fn(&Schema) -> String, advice: &str| {
             Err(error!(
                 Data,
                 "{} has {}, but {} of the same table has {}; {advice}",
@@ -144,16 +150,19 @@ impl Witness {
             ))
         };
         if ours.format != theirs.format {
-            differ(&|shape| format!("the delimiter {}", shape.format.delimiter), "say which with --delimiter")
+            differ(
+                &|schema| format!("the delimiter {}", schema.format.delimiter),
+                "say which with --delimiter",
+            )
         } else if ours.partitions != theirs.partitions {
             differ(
-                &|shape| format!("the partition folders [{}]", list(&shape.partitions)),
+                &|schema| format!("the partition folders [{}]", list(&schema.partitions)),
                 "all files need the same",
             )
         } else if ours.width != theirs.width {
-            differ(&Shape::describe, "mend the file, or see --columns and --bad-rows")
+            differ(&Schema::describe, "mend the file, or see --columns and --bad-rows")
         } else if theirs.names.as_ref().is_some_and(|names| !ours.agrees_with(names)) {
-            differ(&Shape::describe, "all files need the same header")
+            differ(&Schema::describe, "all files need the same header")
         } else {
             Ok(())
         }

@@ -27,13 +27,13 @@ pub struct TaskFlags {
 }
 
 impl TaskFlags {
-    pub fn briefing(&self) -> Result<Briefing> {
-        self.plan.as_deref().map_or_else(|| self.join.clone().into_spec().map(Briefing::from), from_word)
+    pub fn task_plan(&self) -> Result<TaskPlan> {
+        self.plan.as_deref().map_or_else(|| self.join.clone().into_spec().map(TaskPlan::from), from_word)
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Briefing {
+pub struct TaskPlan {
     pub spec: Spec,
     pub held: Side,
     pub routing: Routing,
@@ -61,9 +61,9 @@ pub struct Root {
     pub nesting: usize,
 }
 
-impl From<Spec> for Briefing {
-    fn from(spec: Spec) -> Briefing {
-        Briefing {
+impl From<Spec> for TaskPlan {
+    fn from(spec: Spec) -> TaskPlan {
+        TaskPlan {
             held: spec.held(),
             spec,
             routing: Routing::default(),

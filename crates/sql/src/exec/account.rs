@@ -1,0 +1,130 @@
+//! What became of the rows of each table and each join.
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use mrjoin_core::account::{Account, Tally};
+use mrjoin_core::files::DataFile;
+use mrjoin_core::parallel::lock;
+use mrjoin_core::plan::{Schema, TableDef};
+use mrjoin_core::side::{Side, Sides};
+use mrjoin_core::spec::JoinType;
+use mrjoin_core::text::list;
+
+#[derive(Clone, Default)]
+pub struct TableAccount {
+    pub name: String,
+    /// Those in the partitions that it needs.
+    pub files: Vec<DataFile>,
+    pub text: Option<TextTable>,
+    pub tally: Tally,
+    /// Rows that had further columns than were declared.
+    pub cut: u64,
+    /// Rows that a condition dropped.
+    pub filtered: u64,
+    /// Rows whose key a join's other side lacks.
+    pub pruned: u64,
+    /// Rows of Parquet or ORC that were not read, on the word of the file's statistics.
+    pub skipped: u64,
+    pub repeated_headers: u64,
+    pub byte_order_marks: u64,
+}
+
+impl TableAccount {
+    pub fn figures(&self) -> [(&'static str, u64); 8] {
+        let Tally { read, blank, bad, padded, .. } = self.tally;
+        let Self { cut, filtered, pruned, skipped, .. } = *self;
+        [
+            ("read", read),
+            ("skipped_blank", blank),
+            ("skipped_bad", bad),
+            ("padded", padded),
+            ("cut", cut),
+            ("filtered", filtered),
+            ("without_partner", pruned),
+            ("not_read", skipped),
+        ]
+    }
+}
+
+#[derive(Clone)]
+pub struct JoinAccount {
+    /// The tables on each side.
+    pub names: Sides<String>,
+    pub how: JoinType,
+    pub account: Account,
+    /// Whether a side is all the rows of one table.
+    pub is_whole: Sides<bool>,
+    /// Where the keys come from, if they are columns of two undeclared tables of text.
+    pub sources: Option<Sides<KeySource>>,
+}
+
+#[derive(Clone)]
+pub struct KeySource {
+    pub table: TextTable,
+    pub key: Vec<usize>,
+}
+
+/// A table of text that is not declared.
+#[derive(Clone)]
+pub struct TextTable {
+    pub files: Vec<DataFile>,
+    pub def: TableDef,
+    pub schema: Schema,
+}
+
+impl JoinAccount {
+    pub fn title(&self) -> String {
+        format!("{} join of {} with {}", self.how, self.names.left, self.names.right)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct QueryAccount {
+    pub tables: Vec<TableAccount>,
+    pub joins: Vec<JoinAccount>,
+    pub written: u64,
+}
+
+impl fmt::Display for QueryAccount {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        for table in &self.tables {
+            let notable = table.figures().into_iter().filter(|&(name, rows)| rows > 0 || name == "read");
+            writeln!(
+                f,
+                "table {}: {}",
+                table.name,
+                list(notable.map(|(name, rows)| format!("{rows} {}", name.replace('_', "-"))))
+            )?;
+        }
+        for join in &self.joins {
+            let sides = Side::BOTH.map(|side| format!("{side} {}", join.account.describe(side)));
+            writeln!(f, "{}: {}", join.title(), sides.join("; "))?;
+        }
+        write!(f, "output: {} written", self.written)
+    }
+}
+
+/// The account while operators add to it. Each knows the number of its own line.
+#[derive(Clone, Default)]
+pub struct Ledger(Arc<Mutex<QueryAccount>>);
+
+impl Ledger {
+    pub fn add_table(&self, table: TableAccount) -> usize {
+        self.with(|account| {
+            account.tables.push(table);
+            account.tables.len() - 1
+        })
+    }
+
+    pub fn add_join(&self, join: JoinAccount) -> usize {
+        self.with(|account| {
+            account.joins.push(join);
+            account.joins.len() - 1
+        })
+    }
+
+    pub fn with<T>(&self, change: impl FnOnce(&mut QueryAccount) -> T) -> T {
+        change(&mut lock(&self.0))
+    }
+}

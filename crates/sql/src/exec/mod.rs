@@ -1,0 +1,14 @@
+//! Our two operators, the scan and the equi-join, as DataFusion runs them.
+
+pub mod account;
+mod codec;
+pub mod join;
+mod key_filter;
+mod operator;
+mod probe;
+pub mod scan;
+mod source;
+
+pub use key_filter::KeyFilter;
+pub use operator::{Operator, Operators};
+pub use source::{Source, Span};

@@ -1,0 +1,33 @@
+//! SQL. DataFusion parses, binds, optimises and evaluates; the scan and every equi-join are ours.
+//!
+//! Each module imports only those above it. `docs/architecture.md` is the map.
+
+mod failure;
+
+mod values;
+
+mod semantics;
+
+mod syntax;
+
+mod text;
+
+mod catalog;
+
+mod exec;
+
+pub mod output;
+
+mod engine;
+
+mod planner;
+
+mod query;
+mod session;
+
+pub use engine::STACK;
+pub use exec::account::{JoinAccount, KeySource, QueryAccount, TableAccount, TextTable};
+pub use query::Query;
+pub use session::{Options, Session};
+pub use syntax::expressions::function_names;
+pub use syntax::{Script, Statement};

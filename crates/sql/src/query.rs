@@ -1,0 +1,53 @@
+//! A query that is planned, and ready to run.
+
+use std::sync::Arc;
+
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::ExecutionPlan;
+use mrjoin_core::error::Result;
+
+use crate::engine::Engine;
+use crate::exec::account::{Ledger, QueryAccount};
+use crate::failure::Ours;
+use crate::output::{Encoding, Heading, Sink};
+
+pub struct Query {
+    /// Whether the statement asks for the plan, and not the rows.
+    pub explains: bool,
+    /// The folder that the statement names for its rows.
+    pub directory: Option<String>,
+    pub encoding: Encoding,
+    pub heading: Heading,
+    pub(crate) logical: LogicalPlan,
+    pub(crate) physical: Arc<dyn ExecutionPlan>,
+    pub(crate) ledger: Ledger,
+    pub(crate) engine: Engine,
+}
+
+impl Query {
+    /// So far. Before the query runs, it has the tables and their files.
+    pub fn account(&self) -> QueryAccount {
+        self.ledger.with(|account| account.clone())
+    }
+
+    /// A line for each step, above its inputs.
+    pub fn steps(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        describe(&self.logical, 0, &mut lines);
+        lines
+    }
+
+    pub fn run(&self, sink: &Arc<dyn Sink>) -> Result<QueryAccount> {
+        let written = self.engine.run(&self.physical, sink).ours()?;
+        sink.finish().map(|()| QueryAccount { written, ..self.account() })
+    }
+}
+
+fn describe(plan: &LogicalPlan, depth: usize, lines: &mut Vec<String>) {
+    let only_names = match plan {
+        LogicalPlan::Projection(projection) => projection.expr.iter().all(|expr| expr.try_as_col().is_some()),
+        other => matches!(other, LogicalPlan::SubqueryAlias(_)),
+    };
+    lines.extend((!only_names).then(|| format!("{}{}", "  ".repeat(depth), plan.display())));
+    plan.inputs().into_iter().for_each(|input| describe(input, depth + usize::from(!only_names), lines));
+}

@@ -1,0 +1,59 @@
+//! What `run` and `submit` have in common.
+
+use mrjoin_core::error::{Result, bail};
+use mrjoin_core::rows::{Codec, Delimiter};
+use mrjoin_core::spec::{JoinFlags, Spec};
+
+use super::outcome::{Outcome, ReportFlags};
+
+/// The flags of both `run` and `submit`.
+#[derive(Debug, clap::Args)]
+pub struct CommonFlags {
+    /// The left table, then the right: files, folders or globs, or - for standard input. With --left or
+    /// --right, any number of inputs, whose files those flags sort into the two tables
+    #[arg(value_name = "INPUT")]
+    pub inputs: Vec<String>,
+
+    /// Replace an output folder that mrjoin did not write
+    #[arg(long)]
+    pub overwrite: bool,
+
+    #[command(flatten)]
+    pub report: ReportFlags,
+
+    #[command(flatten)]
+    pub join: JoinFlags,
+}
+
+impl CommonFlags {
+    /// Runs `join` on the flags' spec, and reports how it went.
+    pub fn carry_out<'a>(
+        &'a self,
+        further_paths: impl Iterator<Item = &'a str>,
+        output: Option<&'a str>,
+        join: impl FnOnce(Spec, &mut Outcome) -> Result<()>,
+    ) -> Result<()> {
+        let paths = self
+            .inputs
+            .iter()
+            .chain(self.join.paths())
+            .map(String::as_str)
+            .chain(further_paths)
+            .chain(output);
+        let mut outcome = self.report.open(paths)?;
+        let result =
+            self.spec(output.unwrap_or("").trim_end_matches('/')).and_then(|spec| join(spec, &mut outcome));
+        outcome.close(result)
+    }
+
+    fn spec(&self, output: &str) -> Result<Spec> {
+        const NOT_WRITTEN: &str = "7z arrow avro br db duckdb feather geojson htm html json jsonl lz4 lzo ndjson ods orc parquet pq seq sqlite tar tgz xls xlsx xml xz yaml yml zip";
+        let suffix =
+            Codec::split_suffix(output).0.rsplit_once('.').map(|(_, suffix)| suffix.to_ascii_lowercase());
+        if let Some(suffix) = suffix.filter(|suffix| NOT_WRITTEN.split(' ').any(|known| known == suffix)) {
+            bail!(Usage, "{output}: mrjoin writes delimited text, and not .{suffix}; try .csv or .tsv.gz");
+        }
+        let spec = self.join.clone().into_spec()?;
+        Ok(Spec { output_delimiter: spec.output_delimiter.or(Delimiter::of_file(output)), ..spec })
+    }
+}

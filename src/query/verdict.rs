@@ -1,0 +1,99 @@
+//! Whether a query's result may be kept: the checks of the flags route, for each table and each join.
+
+use mrjoin_core::account::Tally;
+use mrjoin_core::error::{Result, bail};
+use mrjoin_core::files::Location;
+use mrjoin_core::input::tell_of_strays;
+use mrjoin_core::plan::TableId;
+use mrjoin_core::side::{Side, Sides};
+use mrjoin_core::spec::{Column, Spec, TableSpec};
+use mrjoin_sql::{JoinAccount, QueryAccount, TableAccount};
+use serde_json::{Map, Value, json};
+
+use crate::explain::{Finding, ends, findings};
+use crate::outcome::{Outcome, figures_of};
+use crate::tables::Table;
+
+pub fn check_ends(planned: &QueryAccount, spec: &Spec) -> Result<()> {
+    let mut tables = planned.tables.iter().filter_map(|table| table.text.as_ref()).filter(|_| !spec.as_is);
+    tables
+        .try_for_each(|table| ends::check_alone(&Table::new(table.files.clone())?, &table.def, &table.schema))
+}
+
+/// `output` is what the result would replace, and whether its first line is a header.
+pub fn judge(
+    outcome: &mut Outcome,
+    account: &QueryAccount,
+    spec: &Spec,
+    output: Option<(&Location, bool)>,
+) -> Result<()> {
+    log::info!("{account}");
+    outcome.account = as_json(account);
+    let mut check = || {
+        account.tables.iter().try_for_each(|table| check_table(table, spec))?;
+        for join in &account.joins {
+            let (left, is_checked) = (&join.account.tables.left, join.account.uncounted != Some(Side::Left));
+            outcome.weigh(explain(join, spec)?, spec)?;
+            if is_checked {
+                outcome
+                    .check_matched(left.matched, left.read, "left")
+                    .map_err(|error| error.at(join.title()))?;
+            }
+        }
+        let empty = account.tables.iter().find(|table| table.tally.read + table.skipped == table.tally.blank);
+        outcome.check_rows(account.written, empty.map(|table| format!("the table {}", table.name)), output)
+    };
+    let verdict = check();
+    outcome.conclude(verdict, output.is_some())
+}
+
+fn check_table(table: &TableAccount, spec: &Spec) -> Result<()> {
+    tell_of_strays(&TableId::Named(table.name.clone()), table.repeated_headers, table.byte_order_marks);
+    let Tally { read, blank, bad, .. } = table.tally;
+    if bad > 0 && bad == read - blank && !spec.as_is {
+        bail!(
+            Data,
+            "--bad-rows skip skipped every row of {}; if its header lacks a name, use --skip 1 and name all columns in its alias",
+            table.name
+        );
+    }
+    Ok(())
+}
+
+/// Asks what the flags route would say of this join of two tables.
+fn explain(join: &JoinAccount, spec: &Spec) -> Result<Vec<Finding>> {
+    let (Some(sources), mut account) = (&join.sources, join.account.clone()) else { return Ok(Vec::new()) };
+    let matches_nothing = Side::BOTH.iter().all(|&side| account.tables[side].matched == 0);
+    for side in Side::BOTH.into_iter().filter(|&side| !join.is_whole[side.other()] && !matches_nothing) {
+        // Its partners may just have been filtered out.
+        account.tables[side].unmatched = 0;
+    }
+    let format = |side: Side| TableSpec {
+        key: sources[side].key.iter().map(|&column| Column::Number(column + 1)).collect(),
+        ..sources[side].table.def.format.clone()
+    };
+    let spec = Spec { how: join.how, tables: Sides::new(format), key_is_default: false, ..spec.clone() };
+    let tables = Sides::try_new(|side| Table::new(sources[side].table.files.clone()))?;
+    let found = findings(&spec, &tables, Sides::new(|side| Some(&sources[side].table.schema)), &account);
+    let reword = |text: String| {
+        text.replace("--left-", "--").replace("--right-", "--").replace("--on ", "ON ")
+            + &format!(" (in the {})", join.title())
+    };
+    Ok(found.into_iter().map(|finding| finding.reworded(reword)).collect())
+}
+
+fn as_json(account: &QueryAccount) -> Value {
+    let table = |table: &TableAccount| {
+        let figures = table.figures().map(|(name, rows)| (name.into(), rows.into()));
+        Value::Object(Map::from_iter(
+            [("name".into(), json!(table.name)), ("files".into(), json!(table.files.len()))]
+                .into_iter()
+                .chain(figures),
+        ))
+    };
+    let join = |join: &JoinAccount| {
+        let [left, right] = Side::BOTH.map(|side| figures_of(&join.account, side));
+        json!({"join": join.title(), "left": left, "right": right})
+    };
+    json!({"tables": Vec::from_iter(account.tables.iter().map(table)), "joins": Vec::from_iter(account.joins.iter().map(join)), "written": account.written})
+}

@@ -1,0 +1,34 @@
+"""Running mrjoin and real Spark, for the scripts beside this one."""
+
+import os
+import subprocess
+import sys
+
+
+def mrjoin(sql, *flags):
+    """The rows as lists of text, or the error as text."""
+    command = ["mrjoin", "run", "-q", "-f", "-", "--fill", "NULL", "--output-delimiter", "tab", *flags]
+    ran = subprocess.run(command, input=sql, capture_output=True, text=True, check=False)
+    assert ran.returncode in (0, 2, 3, 4, 8), f"{sql}\n{ran.stderr}"
+    return ran.stderr if ran.returncode else [line.split("\t") for line in ran.stdout.split("\n")[:-1]]
+
+
+def spark(**settings):
+    from pyspark.sql import SparkSession
+
+    os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+    usual = {
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.log.level": "OFF",
+        "spark.sql.session.timeZone": "UTC",
+        "spark.sql.shuffle.partitions": "1",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    }
+    return SparkSession.builder.master("local[1]").config(map=usual | settings).getOrCreate()
+
+
+def conclude(differences, checked):
+    print(*differences[:60], sep="\n")
+    print(f"{len(differences)} of {checked} differ")
+    sys.exit(1 if differences or not checked else 0)
