@@ -4,7 +4,7 @@ set -euo pipefail
 # shellcheck source=scripts/tools.sh
 source "$(dirname "$0")/tools.sh"
 
-python_tools duckdb==2.0.1 polars==2.2.0 tpchgen-cli==4.0.0
+python_tools "$duckdb" "$polars" "$pyarrow" tpchgen-cli==4.0.0
 [[ -d target/bench/query-packages ]] ||
   python_tools --target target/bench/query-packages duckdb==1.5.5 duckdb-extension-tpch==1.5.5
 conda_tool tsv-utils tsv-utils

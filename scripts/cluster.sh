@@ -19,7 +19,8 @@ usage: scripts/cluster.sh start|stop|env|install [options]
   --ha            two NameNodes, as hdfs://pair
   --kerberos      with a KDC and a ticket
   --key NAME      with a key for encryption zones
-  --no-yarn       HDFS only
+  --metastore     with a Hive metastore on Derby, from Spark's Python package
+  --no-yarn       without YARN
 
 Needs Java 17, Maven and cc; micromamba for Hadoop before 3.4, which runs on Java 8; krb5-kdc and krb5-admin-server for --kerberos.
 END
@@ -28,7 +29,7 @@ END
 
 scripts=$(cd "$(dirname "$0")" && pwd)
 target=$(dirname "$scripts")/target
-action=${1:-} dir=$target/cluster version=3.4.2 host=localhost port=9000 datanodes=1 ha=false kerberos=false yarn=true key=
+action=${1:-} dir=$target/cluster version=3.4.2 host=localhost port=9000 datanodes=1 ha=false kerberos=false yarn=true metastore=false key=
 shift || usage
 while (($#)); do
   case $1 in
@@ -40,6 +41,7 @@ while (($#)); do
     --ha) ha=true ;;
     --kerberos) kerberos=true ;;
     --key) key=$2 && shift ;;
+    --metastore) metastore=true ;;
     --no-yarn) yarn=false ;;
     *) usage ;;
   esac
@@ -98,8 +100,12 @@ await() {
     kill -0 "$(<"$dir/$name.pid")" 2>/dev/null || break
     sleep 0.2
   done
-  tail -n 30 "$dir/logs/$name.log" >&2
-  echo "cluster.sh: $name did not start" >&2
+  give_up "$name"
+}
+
+give_up() {
+  tail -n 30 "$dir/logs/$1.log" >&2
+  echo "cluster.sh: $1 did not start" >&2
   exit 1
 }
 
@@ -127,6 +133,26 @@ start_yarn() {
   daemon nodemanager hadoop org.apache.hadoop.yarn.server.nodemanager.NodeManager
   await nodemanager 'Registered with ResourceManager'
   await history 'Instantiated HistoryClientService'
+}
+
+# Prints the folder of Spark's jars, among which are Hive's and Derby's.
+install_hive() (
+  # shellcheck source=scripts/tools.sh
+  source "$scripts/tools.sh"
+  compgen -G "$tools/python/lib/*/site-packages/pyspark/jars" >/dev/null || python_tools "$spark" >&2
+  echo "$tools"/python/lib/*/site-packages/pyspark/jars
+)
+
+start_metastore() {
+  daemon metastore "$JAVA_HOME/bin/java" -Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1 "-Djava.io.tmpdir=$dir/tmp" \
+    "-Dderby.stream.error.file=$dir/logs/derby.log" -Dhive.metastore.uris= -cp "$conf:$(install_hive)/*" \
+    org.apache.hadoop.hive.metastore.HiveMetaStore -p "$((port + 15))"
+  for _ in {1..600}; do
+    (: <"/dev/tcp/127.0.0.1/$((port + 15))") 2>/dev/null && return
+    kill -0 "$(<"$dir/metastore.pid")" 2>/dev/null || break
+    sleep 0.2
+  done
+  give_up metastore
 }
 
 stop() {
@@ -160,6 +186,7 @@ start() {
   if [[ -n $key ]]; then hadoop key create "$key" >"$dir/logs/key.log" 2>&1; fi
   start_hdfs
   if $yarn; then start_yarn; fi
+  if $metastore; then configure_metastore && start_metastore; fi
   trap - EXIT
   echo "Hadoop $version is up on $host:$port" >&2
 }

@@ -4,7 +4,7 @@ export MRJOIN_FS=${MRJOIN_FS:-hdfs://hadoop01:9000} HADOOP_USER_NAME=${HADOOP_US
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 if [[ -z ${MRJOIN_BIN:-} && -f $root/Cargo.toml ]]; then
-  cargo build --release --quiet --manifest-path "$root/Cargo.toml" --target-dir "$root/target"
+  cargo build --release --quiet --no-default-features --manifest-path "$root/Cargo.toml" --target-dir "$root/target"
   MRJOIN_BIN=$root/target/release
 fi
 

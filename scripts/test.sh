@@ -40,6 +40,7 @@ if [[ ${1:-} == --in-private-network ]]; then
   exit
 fi
 fetch_flights
+python_tools "$spark" "$duckdb" "$pyarrow"
 build_locales
 scripts/cluster.sh install >/dev/null
 cargo test --locked --workspace --no-run

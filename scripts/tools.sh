@@ -4,6 +4,10 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 tools=$PWD/target/tools
 export PATH=$tools/python/bin:$PATH
 
+# The peers that the tests and the benchmark compare with.
+# shellcheck disable=SC2034
+spark=pyspark==4.3.0 duckdb=duckdb==2.0.1 polars=polars==2.2.0 pyarrow=pyarrow==27.0.0
+
 # Installs Python packages, and the commands that they bring.
 python_tools() {
   [[ -d $tools/python ]] || python3 -m venv "$tools/python"

@@ -31,6 +31,7 @@ impl CommonFlags {
         &'a self,
         further_paths: impl Iterator<Item = &'a str>,
         output: Option<&'a str>,
+        is_parquet: bool,
         join: impl FnOnce(Spec, &mut Outcome) -> Result<()>,
     ) -> Result<()> {
         let paths = self
@@ -41,17 +42,26 @@ impl CommonFlags {
             .chain(further_paths)
             .chain(output);
         let mut outcome = self.report.open(paths)?;
-        let result =
-            self.spec(output.unwrap_or("").trim_end_matches('/')).and_then(|spec| join(spec, &mut outcome));
+        let result = self
+            .spec(output.unwrap_or("").trim_end_matches('/'), is_parquet)
+            .and_then(|spec| join(spec, &mut outcome));
         outcome.close(result)
     }
 
-    fn spec(&self, output: &str) -> Result<Spec> {
+    fn spec(&self, output: &str, is_parquet: bool) -> Result<Spec> {
         const NOT_WRITTEN: &str = "7z arrow avro br db duckdb feather geojson htm html json jsonl lz4 lzo ndjson ods orc parquet pq seq sqlite tar tgz xls xlsx xml xz yaml yml zip";
         let suffix =
             Codec::split_suffix(output).0.rsplit_once('.').map(|(_, suffix)| suffix.to_ascii_lowercase());
-        if let Some(suffix) = suffix.filter(|suffix| NOT_WRITTEN.split(' ').any(|known| known == suffix)) {
-            bail!(Usage, "{output}: mrjoin writes delimited text, and not .{suffix}; try .csv or .tsv.gz");
+        if is_parquet && Codec::of_file(output).is_some() {
+            bail!(Usage, "{output}: Parquet is compressed inside; name it .parquet");
+        } else if let Some(suffix) = suffix
+            .filter(|suffix| !is_parquet || !["parquet", "pq"].contains(&suffix.as_str()))
+            .filter(|suffix| NOT_WRITTEN.split(' ').any(|known| known == suffix))
+        {
+            bail!(
+                Usage,
+                "{output}: this does not write .{suffix}; try .csv or .tsv.gz, or .parquet with mrjoin run"
+            );
         }
         let spec = self.join.clone().into_spec()?;
         Ok(Spec { output_delimiter: spec.output_delimiter.or(Delimiter::of_file(output)), ..spec })

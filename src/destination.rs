@@ -11,11 +11,30 @@ pub enum Destination {
     Folder(StagedFolder),
 }
 
+/// With a folder's own suffixes, its part is read back as what it is.
+pub struct Part {
+    suffix: &'static str,
+    codec: Option<Codec>,
+}
+
+impl Part {
+    pub fn of(folder: &Location, is_parquet: bool) -> Part {
+        match is_parquet {
+            true => Part { suffix: ".parquet", codec: None },
+            false => Part {
+                suffix: if Delimiter::of_file(folder.name()) == Some(Delimiter::COMMA) { ".csv" } else { "" },
+                codec: Codec::of_file(folder.name()),
+            },
+        }
+    }
+}
+
 impl Destination {
     /// `output` is the path as the user wrote it, and where that is.
     pub fn open<'a>(
         output: Option<(&str, &Location)>,
         overwrite: bool,
+        is_parquet: bool,
         inputs: impl IntoIterator<Item = &'a DataFile>,
     ) -> Result<(Destination, Box<dyn Finish>)> {
         let Some((path, target)) = output else {
@@ -28,11 +47,18 @@ impl Destination {
             let (staged, writer) = StagedFile::create(target, inputs)?;
             return Ok((Destination::File(staged), compress(writer, codec, target)?));
         }
+        Destination::folder(target, &Part::of(target, is_parquet), overwrite, inputs)
+    }
+
+    pub fn folder<'a>(
+        target: &Location,
+        part: &Part,
+        overwrite: bool,
+        inputs: impl IntoIterator<Item = &'a DataFile>,
+    ) -> Result<(Destination, Box<dyn Finish>)> {
         let mut staged = StagedFolder::plan(target, overwrite, inputs)?;
         staged.begin()?;
-        // With the folder's suffixes, the part is read back as what it is.
-        let suffix = if Delimiter::of_file(target.name()) == Some(Delimiter::COMMA) { ".csv" } else { "" };
-        let writer = create_part(&staged.content(), &format!("part-00000{suffix}"), codec)?;
+        let writer = create_part(&staged.content(), &format!("part-00000{}", part.suffix), part.codec)?;
         Ok((Destination::Folder(staged), writer))
     }
 

@@ -182,6 +182,10 @@ fn has_rows(output: &Location, has_header: bool) -> bool {
         return false;
     }
     let is_empty = |file: &mrjoin_core::files::DataFile| {
+        #[cfg(feature = "sql")]
+        if let Some(rows) = mrjoin_sql::stored_rows(file) {
+            return rows.is_ok_and(|rows| rows == 0);
+        }
         let mut start = Vec::new();
         let is_read = (file.part(LineBreaks::Quoted).open)()
             .is_ok_and(|text| text.take(1 << 20).read_to_end(&mut start).is_ok());

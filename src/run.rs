@@ -31,6 +31,14 @@ pub struct RunFlags {
     #[arg(short, long, value_name = "PATH")]
     output: Option<String>,
 
+    /// The output's format [default: parquet if its name ends in .parquet]
+    #[arg(long, value_name = "FORMAT")]
+    output_format: Option<OutputFormat>,
+
+    /// Write name=value folders, and replace only those that get rows
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',', requires = "output")]
+    pub partition_by: Vec<String>,
+
     /// The number of threads [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
@@ -42,7 +50,21 @@ pub struct RunFlags {
     pub query: QueryFlags,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum OutputFormat {
+    Text,
+    Parquet,
+}
+
 impl RunFlags {
+    pub fn writes_parquet(&self) -> bool {
+        let by_name = || {
+            self.output()
+                .is_some_and(|path| path.trim_end_matches('/').to_ascii_lowercase().ends_with(".parquet"))
+        };
+        self.output_format.map_or_else(by_name, |format| format == OutputFormat::Parquet)
+    }
+
     pub fn output(&self) -> Option<&str> {
         self.output.as_deref().filter(|&path| path != "-")
     }
@@ -57,13 +79,20 @@ impl RunFlags {
             return query::run(self);
         }
         let (output, threads) = (self.output(), self.threads());
-        self.common.carry_out(std::iter::empty(), output, |spec, outcome| {
+        self.common.carry_out(std::iter::empty(), output, self.writes_parquet(), |spec, outcome| {
             let mut mounts = Mounts::default();
             let tables = Tables::find(&self.common.inputs, &spec, |path| mounts.locate(path))?;
+            if self.writes_parquet() || !self.partition_by.is_empty() || query::has_columnar(&tables)? {
+                return query::join(self, spec, tables, outcome);
+            }
             let bound = Bound::new(spec, tables, LineBreaks::Quoted)?;
             let target = output.map(|path| mounts.locate(path)).transpose()?;
-            let (destination, writer) =
-                Destination::open(output.zip(target.as_ref()), self.common.overwrite, bound.tables.files())?;
+            let (destination, writer) = Destination::open(
+                output.zip(target.as_ref()),
+                self.common.overwrite,
+                false,
+                bound.tables.files(),
+            )?;
             let account =
                 join(&bound, threads, Outlet::new(output.unwrap_or(STANDARD_OUTPUT), writer), outcome)?;
             outcome.judge(account, &bound, target.as_ref())?;

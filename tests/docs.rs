@@ -20,7 +20,10 @@ fn run_blocks(dir: Dir, with_hadoop: bool) {
         for example in format!("\n{}", block.trim_end().replace("\\\n", "")).split("\n$ ").skip(1) {
             let (command, shown) = example.split_once('\n').unwrap_or((example, ""));
             let printed = dir
-                .sh(&format!("exec 2>&1\n{}", command.replace("cargo run --release -q --", "mrjoin")))
+                .sh(&format!(
+                    "exec 2>&1\n{}",
+                    command.replace("cargo run --release -q --no-default-features --", "mrjoin")
+                ))
                 .ok()
                 .stdout;
             let (shown, printed) = (latin(shown), printed.trim_end());

@@ -13,5 +13,7 @@ mod limits;
 mod outputs;
 mod pipes;
 mod properties;
+#[cfg(feature = "sql")]
+mod sql;
 mod tasks;
 mod util;

@@ -2,6 +2,7 @@
 
 import functools
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -72,7 +73,13 @@ def columns(name: str) -> dict[str, str]:
 
 
 def stored(name: str, scale: int, form: str) -> Path:
-    return table(name, scale) if form == "text" else generated(name, scale)
+    if form != "orc":
+        return table(name, scale) if form == "text" else generated(name, scale)
+    path = generated(name, scale).with_suffix(".orc")
+    if not path.exists():
+        script = "import sys, pyarrow.orc as o, pyarrow.parquet as p; o.write_table(p.read_table(sys.argv[1]), sys.argv[2], compression='zstd')"
+        subprocess.run([sys.executable, "-c", script, generated(name, scale), path], check=True)
+    return path
 
 
 def table(name: str, scale: int) -> Path:

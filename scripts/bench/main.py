@@ -7,7 +7,7 @@ from functools import partial
 import cluster
 import tpch
 from data import CHAINS, FOLDER, LOOKUP, STAR, WIDE, Join, numbered, sql_of, stored, table
-from measure import PEERS, check, digest, heading, output_of, race, row
+from measure import PEERS, Run, check, digest, heading, output_of, race, row
 
 ONE_CORE = "taskset --cpu-list 0"
 
@@ -36,10 +36,13 @@ def compare(join: Join, scale: int, commands: dict[str, str], repeats: int) -> N
     for name, command in commands.items():
         if not command.startswith("cat "):
             check(name, command, expected)
-    results = race(commands, repeats)
+    report(join.name, race(commands, repeats))
+
+
+def report(join: str, results: dict[str, Run]) -> None:
     ours = next(iter(results.values()))
     for name, result in results.items():
-        row(join.name, name, f"{result.seconds:.2f}", f"{result.seconds / ours.seconds:.2f}", f"{result.peak_mib:.0f}")
+        row(join, name, f"{result.seconds:.2f}", f"{result.seconds / ours.seconds:.2f}", f"{result.peak_mib:.0f}")
 
 
 def one_machine(scale: int, repeats: int) -> None:
@@ -103,10 +106,23 @@ def growth(scale: int, repeats: int) -> None:
             )
 
 
+def parquet(scale: int, repeats: int) -> None:
+    tpch.suite("parquet", scale, repeats)
+    heading(f"Parquet to Parquet, scale factor {scale}", "Join", "Program", "Wall s", "This / ours", "Peak MiB")
+    for chain in "Lookup", "Wide", "Star":
+        commands = {"run -e": query(chain, scale, "parquet"), **libraries(chain, scale, "parquet")}
+        file = FOLDER / "joined.parquet"
+        if len({output_of(f"{command} >{file} && {PEERS} digest {file}") for command in commands.values()}) > 1:
+            raise SystemExit(f"the programs give different rows for {chain}")
+        report(chain, race(commands, repeats))
+
+
 # Each with its usual scale factor and number of runs.
 SUITES = {
     "local": (one_machine, 1, 3),
     "tpch": (partial(tpch.suite, "text"), 1, 3),
+    "parquet": (parquet, 1, 3),
+    "orc": (partial(tpch.suite, "orc"), 1, 1),
     "growth": (growth, 10, 3),
     "cluster": (cluster.against_java, 4, 1),
     "floors": (cluster.floors, 4, 1),

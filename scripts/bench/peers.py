@@ -2,7 +2,7 @@
 
 peers.py duckdb|polars CHAIN SCALE [parquet]
 peers.py sql VIEWS QUERY OUTPUT
-peers.py digest
+peers.py digest [PARQUET]
 """
 
 import sys
@@ -81,6 +81,8 @@ if __name__ == "__main__":
     match sys.argv[1:]:
         case ["digest"]:
             digest()
+        case ["digest", file]:
+            print(*connect().execute(f"select count(*), sum(hash(t)) from '{file}' t").fetchall()[0])
         case ["sql", views, query, output]:
             clock(duckdb_query(views, query, output))
         case [peer, chain, scale, *form]:

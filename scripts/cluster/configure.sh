@@ -48,6 +48,12 @@ configure_yarn() {
   mv "$conf/capacity-site.xml" "$conf/capacity-scheduler.xml"
 }
 
+configure_metastore() {
+  site hive "hive.metastore.uris=thrift://$host:$((port + 15))" hive.metastore.warehouse.dir=/user/hive/warehouse \
+    "javax.jdo.option.ConnectionURL=jdbc:derby:memory:metastore;create=true" datanucleus.schema.autoCreateAll=true \
+    hive.metastore.schema.verification=false
+}
+
 configure_kerberos() {
   local principal=hadoop/$host@MRJOIN.TEST keytab=$dir/hadoop.keytab daemon
   cat >"$KRB5_CONFIG" <<END

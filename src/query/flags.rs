@@ -19,6 +19,10 @@ pub struct QueryFlags {
     #[arg(long, visible_alias = "hiveconf", value_name = "NAME=VALUE", requires = "sql", value_parser = parse_pair)]
     pub hivevar: Vec<(String, String)>,
 
+    /// The Hive metastore [default: hive.metastore.uris in hive-site.xml]
+    #[arg(long, value_name = "thrift://HOST:PORT", requires = "sql")]
+    pub metastore: Option<String>,
+
     /// Print each query's plan, and write nothing
     #[arg(long, requires = "sql")]
     pub dry_run: bool,

@@ -1,19 +1,17 @@
-//! `mrjoin run -e` and `-f`.
+//! What `mrjoin run` does through the sql crate: `-e` and `-f`, Parquet, ORC and partitioned output.
 
 mod flags;
 #[cfg(feature = "sql")]
 mod script;
 #[cfg(feature = "sql")]
 mod verdict;
+#[cfg(not(feature = "sql"))]
+mod without_sql;
+#[cfg(feature = "sql")]
+mod writing;
 
 pub use flags::QueryFlags;
 #[cfg(feature = "sql")]
-pub use script::run;
-
+pub use script::{has_columnar, join, run};
 #[cfg(not(feature = "sql"))]
-pub fn run(_: &crate::run::RunFlags) -> mrjoin_core::error::Result<()> {
-    mrjoin_core::error::bail!(
-        Usage,
-        "this mrjoin was built without SQL; build it without --no-default-features"
-    )
-}
+pub use without_sql::{has_columnar, join, run};

@@ -5,18 +5,18 @@ use std::io::{IsTerminal, Read, Write};
 use mrjoin_core::error::{Context, Kind, Remedy, Result, bail};
 use mrjoin_core::files::{STANDARD_OUTPUT, stdin};
 use mrjoin_core::machine;
+use mrjoin_core::side::{Side, Sides};
 use mrjoin_core::spec::{self, Spec, TableSpec};
-use mrjoin_sql::output::Encoding;
-use mrjoin_sql::{Options, Query, STACK, Script, Session};
+use mrjoin_sql::{Options, OutputFormat, Query, STACK, Script, Session};
 use serde_json::json;
 
-use super::{QueryFlags, verdict};
-use crate::destination::Destination;
+use super::{QueryFlags, writing};
 use crate::outcome::Outcome;
 use crate::run::RunFlags;
+use crate::tables::Tables;
 
 pub fn run(flags: &RunFlags) -> Result<()> {
-    let work = || {
+    on_a_deep_stack(|| {
         let QueryFlags { table, file, hivevar, .. } = &flags.query;
         let script = flags.query.text().and_then(|text| Script::parse(&text, hivevar));
         let paths = table
@@ -25,11 +25,31 @@ pub fn run(flags: &RunFlags) -> Result<()> {
             .chain(file)
             .chain(script.iter().flat_map(Script::paths))
             .map(String::as_str);
-        flags.common.carry_out(paths, flags.output(), |spec, outcome| {
+        flags.common.carry_out(paths, flags.output(), flags.writes_parquet(), |spec, outcome| {
             run_script(script.as_ref().map_err(Clone::clone)?, flags, spec, outcome)
                 .map_err(|error| error.advised(advice))
         })
-    };
+    })
+}
+
+pub fn has_columnar(tables: &Tables) -> Result<bool> {
+    let firsts = Side::BOTH.map(|side| tables.sides[side].files.iter().find(|file| file.status.size > 0));
+    firsts
+        .into_iter()
+        .flatten()
+        .try_fold(false, |found, file| Ok(found || mrjoin_sql::recognise(file)?.is_some()))
+}
+
+/// A join by flags.
+pub fn join(flags: &RunFlags, spec: Spec, tables: Tables, outcome: &mut Outcome) -> Result<()> {
+    on_a_deep_stack(|| {
+        let mut session = Session::new(options(flags, &spec));
+        let query = session.prepare_join(Sides::new(|side| tables.sides[side].files.clone()))?;
+        carry_out(&query, &mut session, flags, &spec, outcome)
+    })
+}
+
+fn on_a_deep_stack(work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new()
             .stack_size(STACK)
@@ -37,6 +57,30 @@ pub fn run(flags: &RunFlags) -> Result<()> {
             .context(Kind::Memory, "starting a thread")?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
+}
+
+fn options(flags: &RunFlags, spec: &Spec) -> Options {
+    let is_read_by_a_person = flags.query.is_given()
+        && flags.output().is_none()
+        && spec.output_delimiter.is_none()
+        && std::io::stdout().is_terminal();
+    Options {
+        spec: spec.clone(),
+        tables: flags.query.table.clone(),
+        threads: flags.threads(),
+        memory: spec.memory.unwrap_or_else(|| machine::memory() / 2),
+        counts_matches: flags.common.report.min_matched.is_some_and(|share| share > 0.0),
+        format: match () {
+            _ if flags.writes_parquet() => OutputFormat::Parquet,
+            _ if is_read_by_a_person => OutputFormat::Terminal,
+            _ => OutputFormat::Text,
+        },
+        partitioned: flags
+            .output()
+            .filter(|_| !flags.partition_by.is_empty())
+            .map(|folder| (folder.into(), flags.partition_by.clone())),
+        metastore: flags.query.metastore.clone(),
+    }
 }
 
 fn run_script(script: &Script, flags: &RunFlags, spec: Spec, outcome: &mut Outcome) -> Result<()> {
@@ -53,51 +97,29 @@ fn run_script(script: &Script, flags: &RunFlags, spec: Spec, outcome: &mut Outco
         }
         _ => {}
     }
-    let (threads, memory) = (flags.threads(), spec.memory.unwrap_or_else(|| machine::memory() / 2));
-    let is_terminal =
-        flags.output().is_none() && spec.output_delimiter.is_none() && std::io::stdout().is_terminal();
-    let counts_matches = flags.common.report.min_matched.is_some_and(|share| share > 0.0);
-    let mut session = Session::new(Options {
-        spec: spec.clone(),
-        tables: flags.query.table.clone(),
-        threads,
-        memory,
-        counts_matches,
-        is_terminal,
-    });
+    let mut session = Session::new(options(flags, &spec));
     for statement in script.statements() {
-        let Some(query) = session.prepare(statement)? else { continue };
-        outcome.plan =
-            json!({"strategy": "run", "steps": query.steps(), "memory": memory, "threads": threads});
-        if query.explains || flags.query.dry_run {
-            writeln!(std::io::stdout(), "{}", query.steps().join("\n"))
-                .context(Kind::Output, STANDARD_OUTPUT)?;
-        } else {
-            log::debug!("the plan:\n{}", query.steps().join("\n"));
-            run_query(&query, &mut session, flags, &spec, outcome)?;
+        if let Some(query) = session.prepare(statement)? {
+            carry_out(&query, &mut session, flags, &spec, outcome)?;
         }
     }
     Ok(())
 }
 
-fn run_query(
+fn carry_out(
     query: &Query,
     session: &mut Session,
     flags: &RunFlags,
     spec: &Spec,
     outcome: &mut Outcome,
 ) -> Result<()> {
-    let (output, planned) = (query.directory.as_deref().or(flags.output()), query.account());
-    let target = output.map(|path| session.locate(path)).transpose()?;
-    let inputs = planned.tables.iter().flat_map(|table| &table.files);
-    verdict::check_ends(&planned, spec)?;
-    let (destination, writer) =
-        Destination::open(output.zip(target.as_ref()), flags.common.overwrite, inputs)?;
-    let account =
-        query.run(&query.encoding.sink(&query.heading, output.unwrap_or(STANDARD_OUTPUT), writer)?)?;
-    let has_header = matches!(query.encoding, Encoding::Text { has_header: true, .. });
-    verdict::judge(outcome, &account, spec, target.as_ref().map(|target| (target, has_header)))?;
-    destination.commit()
+    let steps = query.steps();
+    outcome.plan = json!({"strategy": "run", "steps": steps, "threads": flags.threads()});
+    if query.explains || flags.query.dry_run {
+        return writeln!(std::io::stdout(), "{}", steps.join("\n")).context(Kind::Output, STANDARD_OUTPUT);
+    }
+    log::debug!("the plan:\n{}", steps.join("\n"));
+    writing::run(query, session, flags, spec, outcome)
 }
 
 impl QueryFlags {

@@ -31,7 +31,7 @@ use crate::tables::Tables;
 
 impl SubmitFlags {
     pub fn run(&self) -> Result<()> {
-        self.common.carry_out(std::iter::empty(), Some(&self.output), |spec, outcome| {
+        self.common.carry_out(std::iter::empty(), Some(&self.output), false, |spec, outcome| {
             let config = self.config()?;
             let mut mounts = Mounts::new(config.clone(), None);
             let tables = Tables::find(&self.common.inputs, &spec, |path| locate(&mut mounts, path))?;

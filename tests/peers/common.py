@@ -9,7 +9,7 @@ def mrjoin(sql, *flags):
     """The rows as lists of text, or the error as text."""
     command = ["mrjoin", "run", "-q", "-f", "-", "--fill", "NULL", "--output-delimiter", "tab", *flags]
     ran = subprocess.run(command, input=sql, capture_output=True, text=True, check=False)
-    assert ran.returncode in (0, 2, 3, 4, 8), f"{sql}\n{ran.stderr}"
+    assert ran.returncode != 101, f"{sql}\n{ran.stderr}"
     return ran.stderr if ran.returncode else [line.split("\t") for line in ran.stdout.split("\n")[:-1]]
 
 

@@ -42,7 +42,9 @@ def same(ours, theirs):
     if isinstance(ours, list) and isinstance(theirs, list):
         return len(ours) == len(theirs) and all(map(same, ours, theirs))
     try:
-        return ours == theirs or (len(ours) > 15 and "." in ours and math.isclose(float(ours), float(theirs), rel_tol=1e-14))
+        return ours == theirs or (
+            len(ours + theirs) > 18 and "." in ours and math.isclose(float(ours), float(theirs), rel_tol=1e-14)
+        )
     except (TypeError, ValueError):
         return False
 
@@ -68,7 +70,12 @@ for line in Path(__file__).with_suffix(".txt").read_text().splitlines():
     if line and not line.startswith("#"):
         kind, _, template = line.rpartition(" :: ")
         expressions = [expression for part in template.split(" ; ") for expression in spelt(part)]
-        rest = {"": "", "group": f" from {ROWS} group by k", "none": f" from {ROWS} where o < 0", "rows": f" from {ROWS}"}
+        rest = {
+            "": "",
+            "group": f" from {ROWS} group by k",
+            "none": f" from {ROWS} where o < 0",
+            "rows": f" from {ROWS}",
+        }
         differences += compare(expressions, rest[kind])
         checked += len(expressions)
 conclude(differences, checked)

@@ -28,8 +28,12 @@ def make_table(name, rows, database):
     columns = ", ".join(f"{column} {kind}" for column, kind in TYPES.items())
     database.execute(f"create or replace table {name} ({columns})")
     if rows:
-        database.execute(f"copy {name} from '{name}' (delimiter '\t', null '\\N', quote '', header false, auto_detect false)")
-    return f"create external table {name} ({columns}) row format delimited fields terminated by '\\t' location '{name}';"
+        database.execute(
+            f"copy {name} from '{name}' (delimiter '\t', null '\\N', quote '', header false, auto_detect false)"
+        )
+    return (
+        f"create external table {name} ({columns}) row format delimited fields terminated by '\\t' location '{name}';"
+    )
 
 
 def simple_condition(table):
@@ -92,7 +96,11 @@ def query():
         if rng.random() < 0.25 or kind == "cross join":
             table = rng.choice(small)
             tests = [rng.choice([f"{other}.k < {name}.g", equality(other, name, "<=>")])]
-        more = [equality(rng.choice(names), name), simple_condition(rng.choice([other, name])), f"{other}.m <= {name}.m"]
+        more = [
+            equality(rng.choice(names), name),
+            simple_condition(rng.choice([other, name])),
+            f"{other}.m <= {name}.m",
+        ]
         tests += rng.sample(more, rng.choice([0, 0, 1, 2]))
         source += f" {kind} {relation(table)} {name}" + ("" if kind == "cross join" else " on " + " and ".join(tests))
         names += [] if "semi" in kind or "anti" in kind else [name]
@@ -129,5 +137,7 @@ for seed in range(first, first + count):
         flags = ["--threads", rng.choice("123"), "--memory", rng.choice(["16k", "200k", "1g"])]
         ours, theirs, checked = mrjoin(declarations + sql, *flags), in_duckdb(sql), checked + 1
         if isinstance(ours, str) or (ours != theirs if "limit" in sql else sorted(ours) != sorted(theirs)):
-            differences.append(f"seed {seed} {flags}: {sql}\n  mrjoin {len(ours)}: {ours!r:.200}\n  DuckDB {len(theirs)}: {theirs!r:.200}")
+            differences.append(
+                f"seed {seed} {flags}: {sql}\n  mrjoin {len(ours)}: {ours!r:.200}\n  DuckDB {len(theirs)}: {theirs!r:.200}"
+            )
 conclude(differences, checked)

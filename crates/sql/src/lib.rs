@@ -12,6 +12,9 @@ mod syntax;
 
 mod text;
 
+mod columnar;
+mod metastore;
+
 mod catalog;
 
 mod exec;
@@ -22,12 +25,17 @@ mod engine;
 
 mod planner;
 
+mod from_flags;
+mod target;
+
 mod query;
 mod session;
 
+pub use columnar::{recognise, stored_rows};
 pub use engine::STACK;
 pub use exec::account::{JoinAccount, KeySource, QueryAccount, TableAccount, TextTable};
 pub use query::Query;
-pub use session::{Options, Session};
+pub use session::{Options, OutputFormat, Session};
 pub use syntax::expressions::function_names;
 pub use syntax::{Script, Statement};
+pub use target::Target;

@@ -10,12 +10,13 @@ use crate::engine::Engine;
 use crate::exec::account::{Ledger, QueryAccount};
 use crate::failure::Ours;
 use crate::output::{Encoding, Heading, Sink};
+use crate::target::Target;
 
 pub struct Query {
     /// Whether the statement asks for the plan, and not the rows.
     pub explains: bool,
-    /// The folder that the statement names for its rows.
-    pub directory: Option<String>,
+    /// `None` for rows that go where `-o` says, in one file or part.
+    pub target: Option<Target>,
     pub encoding: Encoding,
     pub heading: Heading,
     pub(crate) logical: LogicalPlan,

@@ -1,25 +1,33 @@
 //! Takes a script's statements in turn, and keeps what they declare.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use datafusion::arrow::array::new_empty_array;
 use datafusion::sql::sqlparser::ast;
 use mrjoin_core::error::{Result, bail};
-use mrjoin_core::files::Location;
+use mrjoin_core::files::{DataFile, Location};
 use mrjoin_core::plan::RowRules;
 use mrjoin_core::rows::{Delimiter, Format, LineBreaks, Writing};
+use mrjoin_core::side::{Side, Sides};
 use mrjoin_core::spec::{BadRows, Spec};
 
-use crate::catalog::{Catalog, Layout, Reading, declared};
+use crate::catalog::{Catalog, Entry, Hints, Layout, Reading, declared};
 use crate::engine::Engine;
 use crate::exec::account::Ledger;
 use crate::failure::{Ours, at};
-use crate::output::{Encoding, Heading};
+use crate::from_flags;
+use crate::output::{Encoding, Heading, check_names};
+use crate::planner::binder::{self, Bound};
 use crate::planner::scope::{Mention, Resolver};
-use crate::planner::{Checks, Planner, binder};
+use crate::planner::{Checks, Planner};
 use crate::query::Query;
 use crate::semantics::analysis::analyse;
-use crate::syntax::{Action, Statement, Target};
+use crate::syntax::{self, Action, Statement, Storage, serde};
+use crate::target::Target;
 use crate::text::TextOutput;
+use crate::values::Zone;
+use crate::values::bytes::protect;
 use crate::values::format::formatter;
 
 pub struct Options {
@@ -31,8 +39,18 @@ pub struct Options {
     pub memory: u64,
     /// Whether each join's share of matched rows is checked.
     pub counts_matches: bool,
-    /// Whether rows that a statement sends nowhere are read by a person.
-    pub is_terminal: bool,
+    /// That of rows whose statement does not say where they go.
+    pub format: OutputFormat,
+    /// A folder for those rows, and the columns that partition it.
+    pub partitioned: Option<(String, Vec<String>)>,
+    pub metastore: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OutputFormat {
+    Text,
+    Parquet,
+    Terminal,
 }
 
 pub struct Session {
@@ -46,7 +64,11 @@ impl Session {
         let spec = &options.spec;
         let rules = RowRules { bad_rows: spec.bad_rows, as_is: spec.as_is, is_declared: false };
         let reading = Reading { format: spec.tables.left.clone(), rules, nulls: spec.nulls.clone() };
-        Session { catalog: Catalog::new(&options.tables, reading), zone: None, options }
+        Session {
+            catalog: Catalog::new(&options.tables, reading, options.metastore.clone()),
+            zone: None,
+            options,
+        }
     }
 
     pub fn locate(&mut self, path: &str) -> Result<Location> {
@@ -68,7 +90,9 @@ impl Session {
                 }
                 Action::Forget(name) => self.catalog.forget(name),
                 Action::Query { query, target, explains } => {
-                    return self.plan(statement, (**query).clone(), target.as_ref(), *explains).map(Some);
+                    return self
+                        .plan((**query).clone(), Names::Spelt(&statement.aliases), target.as_ref(), *explains)
+                        .map(Some);
                 }
             }
             Ok(None)
@@ -76,43 +100,75 @@ impl Session {
         prepare().map_err(|error| at(error, statement.span))
     }
 
+    /// Plans the join that flags describe.
+    pub fn prepare_join(&mut self, files: Sides<Vec<DataFile>>) -> Result<Query> {
+        let spec = Spec { output_header: true, ..self.options.spec.clone() };
+        let declare = |side: Side| {
+            let hints = Hints {
+                names: spec.names_for(side).map(|name| protect(name).to_lowercase()).collect(),
+                ..Hints::default()
+            };
+            self.catalog.declare_files(
+                &side.to_string(),
+                files[side].clone(),
+                spec.tables[side].clone(),
+                &hints,
+            )
+        };
+        let (query, names) = from_flags::query(&spec, &Sides::try_new(declare)?)?;
+        self.plan(*query, Names::OfFlags(names), None, false)
+    }
+
     fn plan(
         &mut self,
-        statement: &Statement,
         mut query: ast::Query,
-        target: Option<&Target>,
+        names: Names,
+        written: Option<&syntax::Target>,
         explains: bool,
     ) -> Result<Query> {
-        let mut resolver = Resolver::new(&mut self.catalog, &query, &statement.aliases);
-        let (columns, mentions) = (resolver.query(&mut query)?, resolver.mentions);
-        let Options { spec, threads, memory, counts_matches, .. } = &self.options;
-        let (encoding, engine) = (
-            self.encoding(target, &mentions, columns.len())?,
-            Engine::new(*threads, *memory, self.zone.as_deref())?,
+        let none = HashMap::new();
+        let mut resolver = Resolver::new(
+            &mut self.catalog,
+            &query,
+            if let Names::Spelt(aliases) = names { aliases } else { &none },
         );
-        let text = if let Encoding::Text { output, .. } = &encoding { Some(output) } else { None };
-        let bound = binder::bind(&query, &mentions, &columns, text, &engine.config())?;
-        let plan = analyse(bound.plan, &engine.config(), &spec.ignore).ours()?;
-        plan.schema().fields().iter().try_for_each(|field| {
-            formatter(&datafusion::arrow::array::new_empty_array(field.data_type())).map(drop)
-        })?;
+        let (columns, mentions) = (resolver.query(&mut query)?, resolver.mentions);
+        let is_named =
+            !matches!(names, Names::OfFlags(None)) && mentions.iter().any(|mention| mention.table.has_header);
+        let (target, encoding) = self.destination(written, &mentions, columns.len(), is_named)?;
+        let Options { spec, threads, memory, counts_matches, .. } = &self.options;
+        let engine = Engine::new(*threads, *memory, self.zone.as_deref())?;
+
+        let is_shaped = target.as_ref().is_some_and(|target| target.is_table() || !target.dynamic.is_empty());
+        let text = match &encoding {
+            Encoding::Text { output, .. } if !is_shaped => Some(output),
+            _ => None,
+        };
+        let Bound { mut plan, spans } = binder::bind(&query, &mentions, &columns, text, &engine.config())?;
+        let names = if let Names::OfFlags(Some(names)) = names {
+            names
+        } else {
+            columns.into_iter().map(|column| column.spelling).collect()
+        };
+        let mut heading = Heading { names, types: Vec::new(), spans };
+        if let Some(target) = target.as_ref().filter(|_| is_shaped) {
+            plan = target.shape(analyse(plan, &engine.config(), &spec.ignore).ours()?, &mut heading)?;
+        }
+        let plan = analyse(plan, &engine.config(), if is_shaped { &[] } else { &spec.ignore }).ours()?;
+        heading.types = plan.schema().fields().iter().map(|field| field.data_type().clone()).collect();
+        heading.types.iter().try_for_each(|data_type| formatter(&new_empty_array(data_type)).map(drop))?;
+        if let Encoding::Parquet { .. } = encoding {
+            check_names(&heading.names)?;
+        }
 
         let (ledger, checks) = (
             Ledger::default(),
             Checks { unique: spec.unique, counts_matches: *counts_matches, as_is: spec.as_is },
         );
         let logical = Planner { engine: &engine, ledger: &ledger, checks }.plan(plan)?;
-        let heading = Heading {
-            names: columns.into_iter().map(|column| column.spelling).collect(),
-            spans: bound.spans,
-        };
-        let directory = match target {
-            Some(Target::Directory { path, .. }) => Some(format!("{}/", path.trim_end_matches('/'))),
-            _ => None,
-        };
         Ok(Query {
             explains,
-            directory,
+            target,
             encoding,
             heading,
             physical: engine.physical(&logical).ours()?,
@@ -122,39 +178,90 @@ impl Session {
         })
     }
 
-    fn encoding(&self, target: Option<&Target>, mentions: &[Mention], width: usize) -> Result<Encoding> {
-        let spec = &self.options.spec;
-        match target {
-            None if self.options.is_terminal => Ok(Encoding::Terminal),
+    fn destination(
+        &mut self,
+        written: Option<&syntax::Target>,
+        mentions: &[Mention],
+        width: usize,
+        is_named: bool,
+    ) -> Result<(Option<Target>, Encoding)> {
+        match written {
             None => {
-                let first = mentions.iter().find_map(|mention| mention.table.text_layout());
-                let format = spec.output_format(
-                    first.map_or(Format::new(Delimiter::TAB, None), |layout| layout.schema.format),
-                );
-                let output = TextOutput::new(
-                    Writing { format, line_breaks: LineBreaks::Quoted },
-                    spec.fill.as_deref(),
-                )?;
-                let has_header = spec.output_header
-                    && !format.is_hive()
-                    && mentions.iter().any(|mention| mention.table.has_header);
-                Ok(Encoding::Text { output: Arc::new(output), has_header })
+                let partitioned =
+                    self.options.partitioned.clone().map(|(path, columns)| {
+                        self.locate(&path).map(|folder| Target::folder(folder, columns))
+                    });
+                Ok((partitioned.transpose()?, self.encoding_of_flags(mentions, is_named)?))
             }
-            Some(Target::Directory { path, storage, .. }) => {
-                match declared::layout(path, storage, &Default::default(), width, BadRows::Fail)? {
-                    Layout::Text(layout) => {
-                        let writing =
-                            Writing { format: layout.schema.format, line_breaks: LineBreaks::Forbidden };
-                        let null = layout.nulls.first().map_or(Vec::new(), |null| null.to_vec());
-                        Ok(Encoding::Text {
-                            output: Arc::new(TextOutput { writing, null }),
-                            has_header: false,
-                        })
-                    }
-                    Layout::Columnar => bail!(Usage, "Parquet and ORC are not supported"),
-                }
+            Some(syntax::Target::Directory { path, storage }) => {
+                let layout = declared::layout(path, storage, &Default::default(), width, BadRows::Fail)?;
+                Ok((
+                    Some(Target::folder(self.locate(path)?, Vec::new())),
+                    self.encoding_of(path, storage, &layout)?,
+                ))
             }
-            Some(Target::Table { .. }) => bail!(Usage, "INSERT OVERWRITE TABLE is not supported"),
+            Some(syntax::Target::Table { name, partition }) => {
+                let Entry::Table(table) = self.catalog.find(name, &Hints::default())? else {
+                    bail!(Usage, "{name} is a view, and cannot be written")
+                };
+                let target = Target::table(table.clone(), partition)?;
+                Ok((
+                    Some(target),
+                    self.encoding_of(
+                        &table.name,
+                        &table.declaration.as_ref().expect("a target has one").storage,
+                        &table.layout,
+                    )?,
+                ))
+            }
         }
     }
+
+    fn parquet(&self) -> Encoding {
+        let group_bytes =
+            (self.options.memory as usize / (8 * self.options.threads)).clamp(1 << 20, 128 << 20);
+        Encoding::Parquet {
+            zone: self.zone.as_deref().and_then(Zone::named).unwrap_or_default(),
+            group_bytes,
+        }
+    }
+
+    fn encoding_of_flags(&self, mentions: &[Mention], is_named: bool) -> Result<Encoding> {
+        let spec = &self.options.spec;
+        let first = mentions.iter().find_map(|mention| mention.table.text_layout());
+        let format = spec
+            .output_format(first.map_or(Format::new(Delimiter::TAB, None), |layout| layout.schema.format));
+        let output = Arc::new(TextOutput::new(
+            Writing { format, line_breaks: LineBreaks::Quoted },
+            spec.fill.as_deref(),
+        )?);
+        Ok(match self.options.format {
+            OutputFormat::Text => {
+                Encoding::Text { output, has_header: spec.output_header && !format.is_hive() && is_named }
+            }
+            OutputFormat::Parquet => self.parquet(),
+            OutputFormat::Terminal => Encoding::Terminal,
+        })
+    }
+
+    fn encoding_of(&self, name: &str, storage: &Storage, layout: &Layout) -> Result<Encoding> {
+        match layout {
+            Layout::Text(layout) => {
+                let writing = Writing { format: layout.schema.format, line_breaks: LineBreaks::Forbidden };
+                let null = layout.nulls.first().map_or(Vec::new(), |null| null.to_vec());
+                Ok(Encoding::Text { output: Arc::new(TextOutput { writing, null }), has_header: false })
+            }
+            Layout::Columnar if storage.serde_name() == serde::ORC => {
+                bail!(Usage, "{name} is ORC, which mrjoin does not write; store it as Parquet")
+            }
+            Layout::Columnar => Ok(self.parquet()),
+        }
+    }
+}
+
+/// Where the names of a result's columns come from.
+enum Names<'a> {
+    /// From the query, with how its aliases were spelt.
+    Spelt(&'a HashMap<String, String>),
+    OfFlags(Option<Vec<String>>),
 }

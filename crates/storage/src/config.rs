@@ -29,6 +29,28 @@ impl Config {
         Ok(config)
     }
 
+    /// From `hive-site.xml`, wherever Hive or Spark would find one.
+    pub fn of_hive() -> Result<Config> {
+        let named = |variable: &str, below: &str| {
+            std::env::var_os(variable).map(|folder| Path::new(&folder).join(below))
+        };
+        let folders = [
+            named("HIVE_CONF_DIR", ""),
+            named("HIVE_HOME", "conf"),
+            named("SPARK_CONF_DIR", ""),
+            config_folder(),
+            Some("/etc/hive/conf".into()),
+        ];
+        let (mut config, mut files) =
+            (Config::default(), folders.into_iter().flatten().map(|folder| folder.join("hive-site.xml")));
+        files.find(|file| file.is_file()).map_or(Ok(()), |file| config.include(&file, 0)).map(|()| config)
+    }
+
+    /// The properties whose names start so, each without that start.
+    pub fn below<'a>(&'a self, start: &'a str) -> impl Iterator<Item = (&'a str, String)> {
+        self.0.keys().filter_map(move |name| Some((name.strip_prefix(start)?, self.get(name)?)))
+    }
+
     fn include(&mut self, file: &Path, depth: usize) -> Result<()> {
         if !file.exists() || depth > MAX_DEPTH {
             return Ok(());

@@ -46,9 +46,10 @@ impl Mounts {
             _ if path.is_empty() => bail!(Usage, "a path is empty"),
             None | Some("file") => Ok(local(uri.path)),
             Some("hdfs") => self.on_hdfs(uri.authority, uri.path),
+            Some("viewfs") => self.through_mount_table(uri.authority, uri.path),
             Some(scheme) => bail!(
                 Usage,
-                "{path}: mrjoin reads local files and hdfs://, but not {scheme}://; \
+                "{path}: mrjoin reads local files, hdfs:// and viewfs://, but not {scheme}://; \
                  copy the data, or write the Streaming job by hand"
             ),
         }
@@ -59,11 +60,46 @@ impl Mounts {
         let default = self.default_file_system()?;
         match (Uri::parse(path).scheme, Uri::parse(&default).scheme) {
             (None, Some("hdfs")) if !path.is_empty() => self.on_hdfs(None, path),
+            (None, Some("viewfs")) if !path.is_empty() => self.through_mount_table(None, path),
             (None, Some(scheme)) if scheme != "file" => self.locate(&default),
             (None, None) => {
                 bail!(Usage, "the default file system {default} has no scheme; write it as hdfs://HOST:PORT")
             }
             _ => self.locate(path),
+        }
+    }
+
+    /// A `viewfs://` path is a path under the link that holds it, or else under the fallback.
+    fn through_mount_table(&mut self, authority: Option<&str>, path: &str) -> Result<Location> {
+        let default = self.default_file_system()?;
+        let default = Some(Uri::parse(&default)).filter(|default| default.scheme == Some("viewfs"));
+        let table = authority.or(default.and_then(|default| default.authority)).unwrap_or("default");
+        let (start, user) = (
+            format!("fs.viewfs.mounttable.{table}."),
+            std::env::var("HADOOP_USER_NAME").or_else(|_| whoami::username()).unwrap_or_default(),
+        );
+        let config = self.config()?;
+        let home =
+            format!("{}/{user}/{path}", config.get(&format!("{start}homedir")).unwrap_or("/user".into()));
+        let parts = components(if path.starts_with('/') { path } else { &home });
+        let links: Vec<_> = config
+            .below(&start)
+            .filter_map(|(name, target)| Some((components(name.strip_prefix("link.")?), target)))
+            .collect();
+        let fallback =
+            ["linkFallback", "linkMergeSlash"].iter().find_map(|name| config.get(&format!("{start}{name}")));
+        let is_above_links = links.iter().any(|(link, _)| link.starts_with(&parts));
+        let held = links
+            .iter()
+            .find(|(link, _)| parts.starts_with(link))
+            .map(|(link, target)| (link.len(), target.clone()));
+        match held.or(fallback.filter(|_| !is_above_links).map(|target| (0, target))) {
+            Some((depth, target)) if !target.starts_with("viewfs:") => {
+                self.locate(&format!("{target}/{}", parts[depth..].join("/")))
+            }
+            _ => {
+                bail!(Usage, "viewfs://{table}{path} is not inside one link of {start}link in core-site.xml")
+            }
         }
     }
 

@@ -31,6 +31,8 @@ pub struct Layout {
     pub width: Option<usize>,
     /// With its line end; empty if there is none.
     pub header: Vec<u8>,
+    /// Those in the header.
+    pub names: Option<Vec<Text>>,
 }
 
 /// A cell before its fill and header are written.
@@ -74,9 +76,8 @@ impl Layout {
         };
         let mut header = Vec::new();
         // Hive would read a header as a row.
-        if !writing.format.is_hive()
-            && let Some(names) = tables.header(&drafts)?
-        {
+        let names = if writing.format.is_hive() { None } else { tables.header(&drafts)? };
+        if let Some(names) = &names {
             header =
                 written(writing, names.iter().map(|name| &**name)).map_err(|error| error.at("the header"))?;
             header.push(b'\n');
@@ -90,6 +91,7 @@ impl Layout {
             pieces,
             width: drafts.iter().map(|draft| draft.names.as_ref().map(Vec::len)).sum(),
             header,
+            names,
         })
     }
 }

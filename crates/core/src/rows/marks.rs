@@ -73,7 +73,14 @@ fn masks_avx2(block: &[u8; 64], delimiter: u8) -> (u64, u64) {
         // SAFETY: the lane has 32 bytes, and this load needs no alignment.
         let lane = unsafe { _mm256_loadu_si256(lane.as_ptr().cast()) };
         let is = |byte: u8| _mm256_cmpeq_epi8(lane, _mm256_set1_epi8(byte as i8));
-        let bits = |matches| u64::from(_mm256_movemask_epi8(matches) as u32) << (32 * index);
+        let bits = |matches| {
+            let mut bits = u64::from(_mm256_movemask_epi8(matches) as u32);
+            // SAFETY: it is a comment. It hides where the bits are from, or LLVM may turn them back into vectors, bit by bit.
+            unsafe {
+                std::arch::asm!("/* {0} */", inout(reg) bits, options(pure, nomem, nostack, preserves_flags))
+            };
+            bits << (32 * index)
+        };
         delimiters |= bits(is(delimiter));
         line_ends |= bits(_mm256_or_si256(is(b'\n'), is(b'\r')));
     }

@@ -11,7 +11,7 @@ use mrjoin_core::rows::Delimiter;
 use mrjoin_core::spec::{BadRows, Columns, TableSpec};
 use mrjoin_core::text::Text;
 
-use super::{Column, Layout, Reading, Table};
+use super::{Column, Layout, Listing, Reading, Table};
 use crate::semantics::types;
 use crate::syntax::{ColumnDef, Declaration, Storage, parse_type, serde};
 use crate::text::TextLayout;
@@ -32,6 +32,7 @@ pub fn table(
         columns: columns.iter().chain(partition_columns).map(column).collect(),
         stored: columns.len(),
         location,
+        listing: Listing::Folders,
         has_header: false,
         declaration: Some(declaration.clone()),
         is_lenient: reading.rules.bad_rows == BadRows::Pad,
@@ -48,7 +49,7 @@ fn column(ColumnDef { name, data_type }: &ColumnDef) -> Column {
     }
 }
 
-fn refuse_managed(name: &str, Declaration { storage, properties, .. }: &Declaration) -> Result<()> {
+pub fn refuse_managed(name: &str, Declaration { storage, properties, .. }: &Declaration) -> Result<()> {
     let says = |property: &str, value: &str| {
         properties.get(property).is_some_and(|said| said.to_lowercase().contains(value))
     };
@@ -70,14 +71,6 @@ fn refuse_managed(name: &str, Declaration { storage, properties, .. }: &Declarat
     )
 }
 
-fn class_name(class: &str) -> String {
-    class.rsplit('.').next().unwrap_or(class).to_lowercase()
-}
-
-pub fn is_orc(storage: &Storage) -> bool {
-    class_name(&storage.serde) == serde::ORC
-}
-
 /// As in Hive, the table's own properties count too, and for more than the SerDe's.
 pub fn layout(
     name: &str,
@@ -95,7 +88,7 @@ pub fn layout(
         }
         value => Ok(value.is_some()),
     };
-    let serde = class_name(&storage.serde);
+    let serde = storage.serde_name();
     let (delimiter, quotes, escapes, null) = match serde.as_str() {
         serde::PARQUET | serde::ORC => {
             only("parquet.column.index.access", &["false"])?;
@@ -123,7 +116,7 @@ pub fn layout(
         }
         _ => bail!(Usage, "{name} has the SerDe {}, which is not supported", storage.serde),
     };
-    if !["", "textinputformat"].contains(&class_name(&storage.input_format).as_str()) {
+    if !["", "org.apache.hadoop.mapred.TextInputFormat"].contains(&storage.input_format.as_str()) {
         bail!(Usage, "{name} has the input format {}, which is not supported", storage.input_format);
     }
     only("line.delim", &["\n", "10"])?;

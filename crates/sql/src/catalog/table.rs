@@ -1,11 +1,15 @@
 //! A table, whoever described it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use datafusion::arrow::datatypes::DataType;
+use mrjoin_core::error::Result;
 use mrjoin_core::files::{DataFile, Location};
+use mrjoin_core::parallel::lock;
+use mrjoin_storage::Mounts;
 
 use super::Latent;
+use crate::metastore::Registered;
 use crate::syntax::Declaration;
 use crate::text::TextLayout;
 
@@ -16,6 +20,7 @@ pub struct Table {
     /// How many are in the files.
     pub stored: usize,
     pub location: Location,
+    pub listing: Listing,
     pub layout: Layout,
     /// Whether its files name its columns, so that a result has a header.
     pub has_header: bool,
@@ -49,6 +54,23 @@ impl Column {
             is_padded: false,
             is_hidden: false,
         }
+    }
+}
+
+/// How its files are found.
+pub enum Listing {
+    /// Under its location.
+    Folders,
+    Given(Vec<DataFile>),
+    Metastore(Box<Registered>, SharedMounts),
+}
+
+#[derive(Clone, Default)]
+pub struct SharedMounts(Arc<Mutex<Mounts>>);
+
+impl SharedMounts {
+    pub fn locate(&self, path: &str) -> Result<Location> {
+        lock(&self.0).locate(path)
     }
 }
 

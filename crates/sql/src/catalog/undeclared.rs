@@ -13,7 +13,9 @@ use mrjoin_core::text::Text;
 use mrjoin_storage::interrupt::Cleanup;
 use mrjoin_storage::private_folder;
 
-use super::{Column, Latent, Layout, Table};
+use super::{Column, Latent, Layout, Listing, Table};
+use crate::columnar::{self, File};
+use crate::semantics::types::common;
 use crate::text::{self, TextLayout};
 use crate::values::TEXT;
 use crate::values::bytes::protect;
@@ -43,7 +45,8 @@ pub struct Spool(HashMap<String, (Location, Cleanup)>);
 
 impl Spool {
     pub fn keep(&mut self, path: Location) -> Result<Location> {
-        let is_stdin = path.is_local() && path.path == "-";
+        let is_stdin =
+            path.is_local() && ["-", mrjoin_core::files::STANDARD_INPUT].contains(&path.path.as_str());
         if !is_stdin && path.status()?.is_none_or(|status| status.file_type != FileType::Stream) {
             return Ok(path);
         } else if let Some((copy, _)) = self.0.get(&path.path) {
@@ -57,9 +60,24 @@ impl Spool {
     }
 }
 
-pub fn table(name: &str, location: Location, hints: &Hints, reading: &Reading) -> Result<Table> {
-    let (files, partition_values) = some_files(&location, hints)?;
-    let (mut columns, layout, has_header) = text_columns(name, &files, hints, reading)?;
+pub fn table(
+    name: &str,
+    location: Location,
+    listing: Listing,
+    hints: &Hints,
+    reading: &Reading,
+) -> Result<Table> {
+    let (files, partition_values) = match &listing {
+        Listing::Given(files) => {
+            (files.iter().filter(|file| file.status.size > 0).cloned().collect(), FolderValues::new())
+        }
+        _ => some_files(&location, hints)?,
+    };
+    let (mut columns, layout, has_header) =
+        match files.first().map(columnar::recognise).transpose()?.flatten() {
+            Some(_) => (stored_columns(&files)?, Layout::Columnar, true),
+            None => text_columns(name, &files, hints, reading)?,
+        };
     let stored = columns.len();
     for partition in files.first().map(DataFile::all_partitions).unwrap_or_default() {
         let values = partition_values.get(&partition.name).into_iter().flatten().chain(&partition.value);
@@ -77,6 +95,7 @@ pub fn table(name: &str, location: Location, hints: &Hints, reading: &Reading) -
         columns,
         stored,
         location,
+        listing,
         layout,
         has_header,
         declaration: None,
@@ -121,6 +140,32 @@ fn some_files(location: &Location, hints: &Hints) -> Result<(Vec<DataFile>, Fold
         |files: Vec<DataFile>| files.into_iter().filter(|file| file.status.size > 0).collect::<Vec<_>>();
     let few = filled(list_pruned(location, &mut prune)?);
     Ok((if few.is_empty() { filled(list_table(location)?) } else { few }, values))
+}
+
+/// The columns of Parquet or ORC files, each in the widest type that it has. A schema that grew shows in the newest.
+fn stored_columns(files: &[DataFile]) -> Result<Vec<Column>> {
+    const LOOKED_AT: usize = 32;
+    let (mut columns, mut by_age) = (Vec::<Column>::new(), Vec::from_iter(files));
+    by_age.sort_by_key(|file| file.status.modified);
+    for file in by_age
+        .iter()
+        .step_by(files.len().div_ceil(LOOKED_AT))
+        .chain(by_age.last().filter(|_| files.len() > LOOKED_AT))
+    {
+        for (name, stored) in &File::open(file)?.columns {
+            let column = Column::new(name, columnar::table_type(stored));
+            match (columns.iter_mut().find(|known| known.name == column.name), &column.data_type) {
+                (Some(Column { data_type: Ok(known), .. }), Ok(own))
+                    if known.is_null() || (known.is_numeric() && own.is_numeric()) =>
+                {
+                    *known = common(known, own).unwrap_or(known.clone())
+                }
+                (Some(_), _) => {}
+                (None, _) => columns.push(column),
+            }
+        }
+    }
+    Ok(columns)
 }
 
 fn open_first(files: &[DataFile], def: &TableDef) -> Result<Option<Source>> {

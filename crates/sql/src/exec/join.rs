@@ -305,6 +305,9 @@ impl Thread {
                         join.build(&self.inputs[join.plan.build], &self.context).await.map_err(Arc::new)
                     };
                     join.built.get_or_init(build).await.clone().map_err(DataFusionError::Shared)?;
+                    // Tokio keeps the task that was woken last for this thread, which will now be busy for long.
+                    // A further task takes that place, so that another thread can have the first.
+                    tokio::spawn(async {});
                     self.take_partition(&join)?;
                 }
                 Stage::Probe(batches) => match batches.next().await {

@@ -88,6 +88,17 @@ impl KeyFilter {
         ))
     }
 
+    /// Which of these ranges of integers or dates may hold a key.
+    pub fn overlaps(&self, least: &dyn Array, most: &dyn Array) -> Option<Vec<bool>> {
+        let range = &self.keys.get().filter(|_| least.data_type().is_primitive())?.range;
+        let is_above: Vec<_> = with_numbers!(least, |number| (0..least.len())
+            .map(|row| least.is_valid(row) && number(row) > *range.end())
+            .collect());
+        Some(with_numbers!(most, |number| (0..most.len())
+            .map(|row| !is_above[row] && (most.is_null(row) || number(row) >= *range.start()))
+            .collect()))
+    }
+
     /// Below an aggregate it must drop all of a group or none, or a partial sum could cause an error.
     pub fn insist(&self) {
         self.is_required.store(true, Relaxed);

@@ -2,11 +2,13 @@
 
 pub mod account;
 mod codec;
+mod groups;
 pub mod join;
 mod key_filter;
 mod operator;
 mod probe;
 pub mod scan;
+pub mod selection;
 mod source;
 
 pub use key_filter::KeyFilter;

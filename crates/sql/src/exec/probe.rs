@@ -14,7 +14,7 @@ use mrjoin_core::side::{Side, Sides};
 
 use super::codec::{Keys, decode, readable};
 use super::join::{Alone, JoinPlan, Residual};
-use super::scan::{BATCH, batch_of};
+use super::selection::{BATCH, batch_of};
 use crate::failure::Fallible;
 
 /// A batch of output is cut short at about this many bytes of held rows.

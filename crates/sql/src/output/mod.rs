@@ -1,15 +1,21 @@
 //! Where a result's rows go.
 
+mod parquet;
+mod partitions;
 mod terminal;
 mod text;
 
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::DataType;
 use mrjoin_core::error::Result;
 use mrjoin_core::rows::Finish;
 
+pub use self::parquet::check_names;
+pub use self::partitions::{Opener, Partitions};
 use crate::text::TextOutput;
+use crate::values::Zone;
 
 /// Any thread may write a batch at any time.
 pub trait Sink: Send + Sync {
@@ -20,6 +26,7 @@ pub trait Sink: Send + Sync {
 #[derive(Clone)]
 pub enum Encoding {
     Text { output: Arc<TextOutput>, has_header: bool },
+    Parquet { zone: Zone, group_bytes: usize },
     Terminal,
 }
 
@@ -27,6 +34,7 @@ pub enum Encoding {
 #[derive(Clone)]
 pub struct Heading {
     pub names: Vec<String>,
+    pub types: Vec<DataType>,
     /// For each column of a batch, how many of the result's it holds, if it is the output's text already.
     pub spans: Vec<Option<usize>>,
 }
@@ -37,6 +45,9 @@ impl Encoding {
         Ok(match self {
             Encoding::Text { output, has_header } => {
                 Arc::new(text::TextSink::new(output.clone(), heading, *has_header, name, writer)?)
+            }
+            &Encoding::Parquet { zone, group_bytes } => {
+                Arc::new(parquet::ParquetSink::new(heading, zone, group_bytes, name, writer)?)
             }
             Encoding::Terminal => Arc::new(terminal::Terminal::new(&heading.names, writer)),
         })

@@ -8,13 +8,14 @@ use std::sync::Arc;
 use datafusion::arrow::array::AsArray;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, DFSchema};
-use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, TableScan};
+use datafusion::logical_expr::{BinaryExpr, Expr, JoinType, LogicalPlan, Operator, TableScan};
 use mrjoin_core::error::Result;
 
 use super::Compiler;
 use crate::catalog::TableFile;
 use crate::exec::Source;
-use crate::exec::scan::{self, Condition, Fields, Sample, Selection};
+use crate::exec::scan;
+use crate::exec::selection::{Condition, Fields, Sample, Selection};
 use crate::failure::Ours;
 use crate::values::Zone;
 
@@ -76,9 +77,11 @@ impl<'a> Estimator<'a> {
         let (partition_conditions, conditions): (Vec<_>, Vec<_>) =
             conditions.into_iter().partition(is_on_partitions);
         let fields = Fields { source: source.clone(), zone: self.zone };
-        let files =
-            source.table.files(&|partitions| fields.keep_partitions(&partition_conditions, partitions))?;
-        let (sample, total) = scan::sample(&fields, &files);
+        let files = source.table.files(
+            &|partitions| fields.keep_partitions(&partition_conditions, partitions),
+            &required_values(scan, &source),
+        )?;
+        let (sample, total) = scan::sample(&files);
         let mut survey = Survey {
             fields,
             files,
@@ -184,6 +187,22 @@ impl<'a> Estimator<'a> {
         let rows = plan.max_rows().map_or(rows, |most| rows.min(most as f64));
         Ok(Estimate { rows: rows.clamp(1.0, 1e30), is_whole: false, columns, tables })
     }
+}
+
+/// For each partition column, the text that a condition says it must be, or nothing.
+fn required_values(scan: &TableScan, source: &Source) -> Vec<String> {
+    let mut values = vec![String::new(); source.table.partition_columns().len()];
+    for filter in &scan.filters {
+        if let Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) = filter
+            && let Some(partition) = left
+                .try_as_col()
+                .and_then(|column| source.partition(source.schema.index_of(&column.name).ok()?))
+            && let Some(Some(value)) = right.as_literal().and_then(|value| value.try_as_str())
+        {
+            values[partition] = value.into();
+        }
+    }
+    values
 }
 
 pub fn fields_of(scan: &TableScan) -> Vec<usize> {

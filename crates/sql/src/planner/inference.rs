@@ -262,7 +262,7 @@ impl Walk<'_> {
             let Source { table, schema, .. } = &*self.sources[mention];
             match &table.columns[index].latent {
                 Latent::Text => {}
-                Latent::Typed(_) => drop(self.promoted.insert((mention, index))),
+                Latent::Typed(_) => self.promoted.extend([(mention, index)]),
                 Latent::Blocked(word) => {
                     let (table, name, text) = (&table.name, schema.field(index).name(), type_name(&TEXT));
                     return Err(carried(error!(

@@ -66,11 +66,10 @@ pub struct Planner<'a> {
 }
 
 /// The library's rules that run before the joins are ordered, and after. Its own way of ordering them is left out.
-const BEFORE: [&str; 15] = [
+const BEFORE: [&str; 14] = [
     "optimize_unions",
     "simplify_expressions",
     "replace_distinct_aggregate",
-    "eliminate_join",
     "decorrelate_predicate_subquery",
     "scalar_subquery_to_join",
     "extract_equijoin_predicate",

@@ -67,7 +67,13 @@ fn unify(mut expr: Expr, schema: &DFSchema, ignore: &[Ignore]) -> Fallible<Expr>
     match &mut expr {
         Expr::BinaryExpr(BinaryExpr { left, op, right }) if is_comparison(*op) => {
             let shared = meet(vec![left, right], schema)?;
-            let table = |expr: &Expr| expr.try_as_col().map(|column| column.relation.clone());
+            let table = |expr: &Expr| {
+                match expr {
+                    Expr::Cast(cast) => cast.expr.try_as_col(),
+                    other => other.try_as_col(),
+                }
+                .map(|column| column.relation.clone())
+            };
             let is_join = table(left).zip(table(right)).is_some_and(|(a, b)| a != b);
             if *op == Operator::Eq && is_join && is_text(&shared) && !ignore.is_empty() {
                 let bits = lit(ignore.iter().fold(0i64, |bits, &what| bits | 1 << what as u8));

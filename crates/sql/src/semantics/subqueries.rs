@@ -55,7 +55,8 @@ impl Cases {
             _ => Ok(Transformed::no(expr)),
         };
         // The subquery may name its table as the outer query does.
-        let rows = LogicalPlanBuilder::from(test.subquery.subquery.clone()).alias("$in")?;
+        let own = Expr::Column(test.subquery.subquery.schema().columns().remove(0));
+        let rows = LogicalPlanBuilder::from(test.subquery.subquery.clone()).project([own.alias("$in")])?;
         let value = Expr::Column(rows.schema().columns().remove(0));
         Ok(Cases {
             matches: rows

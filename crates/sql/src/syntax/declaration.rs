@@ -133,6 +133,17 @@ impl Declaration {
 }
 
 impl Storage {
+    /// The SerDe's class without its package, in lower case.
+    pub fn serde_name(&self) -> String {
+        self.serde.rsplit('.').next().unwrap_or_default().to_lowercase()
+    }
+
+    /// Whether a file that was written for `other` means the same here.
+    pub fn reads_as(&self, other: &Storage) -> bool {
+        let is_columnar = [serde::PARQUET, serde::ORC].contains(&self.serde_name().as_str());
+        self.serde == other.serde && (is_columnar || self.properties == other.properties)
+    }
+
     /// Returns whether there was one.
     pub(super) fn parse_clause(&mut self, parser: &mut Parser) -> Result<bool, ParserError> {
         const DELIMITED: [(&str, &str); 6] = [

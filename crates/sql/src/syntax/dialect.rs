@@ -189,10 +189,12 @@ pub fn expect_end(parser: &Parser) -> Result<(), ParserError> {
     }
 }
 
-/// The text of a view.
+/// A query that is not a script's, such as a view's.
 pub fn parse_query(text: &str) -> Result<Box<ast::Query>> {
     let mut parser = parser(text, Location::new(1, 1), &mut HashMap::new())?;
-    parser.parse_query().and_then(|query| expect_end(&parser).map(|()| query)).map_err(mistake)
+    let mut query =
+        parser.parse_query().and_then(|query| expect_end(&parser).map(|()| query)).map_err(mistake)?;
+    super::expressions::rewrite(&mut query).map(|()| query)
 }
 
 /// `SELECT` of a row of VALUES, with the names that Spark gives its columns.

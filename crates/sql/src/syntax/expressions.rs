@@ -204,6 +204,11 @@ fn rewritten_call(function: Function) -> Result<Expr> {
         "if" => choice(arg(0), arg(1), arg(2)),
         "nvl2" => choice(Expr::IsNotNull(Box::new(arg(0))), arg(1), arg(2)),
         "nullif" => choice(binary(arg(0), BinaryOperator::Eq, arg(1)), null(), arg(0)),
+        "locate" if count == 3 => choice(
+            Expr::IsNull(Box::new(arg(2))),
+            binary(one(), BinaryOperator::Minus, one()),
+            recall(&function, name, args.clone()),
+        ),
         "isnull" => Expr::IsNull(Box::new(arg(0))),
         "isnotnull" => Expr::IsNotNull(Box::new(arg(0))),
         "first_value" | "last_value" if function.over.is_none() => bail!(Usage, "{name} needs OVER"),

@@ -7,6 +7,6 @@ mod script;
 mod statement;
 
 pub use declaration::{ColumnDef, Declaration, Storage, serde};
-pub use dialect::{parse_type, select_of};
+pub use dialect::{parse_query, parse_type, select_of};
 pub use script::Script;
 pub use statement::{Action, Statement, TableName, Target, path_of};

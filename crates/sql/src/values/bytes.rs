@@ -3,6 +3,7 @@
 //! Each byte that is not UTF-8 travels as one of the last private-use characters, and is written as it was.
 //! Such a character in the input is taken byte by byte too, so no two values become equal.
 
+use datafusion::arrow::array::StringViewArray;
 use memchr::memmem;
 
 const FIRST: u32 = 0x10_FE00;
@@ -12,6 +13,16 @@ const LEAD: &[u8] = b"\xF4\x8F";
 /// Whether text can be used as it is.
 pub fn is_clean(text: &[u8]) -> bool {
     text.is_ascii() || (simdutf8::basic::from_utf8(text).is_ok() && memmem::find(text, LEAD).is_none())
+}
+
+fn may_hold_stand_ins(bytes: &[u8]) -> bool {
+    memmem::find(bytes, LEAD).is_some()
+}
+
+pub fn has_stand_ins(text: &StringViewArray) -> bool {
+    let is_possible =
+        text.data_buffers().iter().chain([text.views().inner()]).any(|buffer| may_hold_stand_ins(buffer));
+    is_possible && text.iter().flatten().flat_map(str::chars).any(|c| stands_for(c).is_some())
 }
 
 fn stands_for(c: char) -> Option<u8> {
@@ -36,7 +47,7 @@ pub fn protect(text: &[u8]) -> String {
 
 /// Undoes `protect`, in text that may have other bytes between the protected values.
 pub fn restore(text: &mut Vec<u8>) {
-    if memmem::find(text, LEAD).is_none() {
+    if !may_hold_stand_ins(text) {
         return;
     }
     for chunk in std::mem::take(text).utf8_chunks() {

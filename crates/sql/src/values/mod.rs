@@ -44,15 +44,13 @@ pub struct Zone(Option<Tz>);
 
 impl Zone {
     pub fn named(name: &str) -> Option<Zone> {
+        // Java writes an offset as GMT+08:00.
+        let name = name.strip_prefix("GMT").filter(|offset| offset.contains(':')).unwrap_or(name);
         if name.eq_ignore_ascii_case("utc") {
             Some(Zone(None))
         } else {
             name.parse().ok().map(|zone| Zone(Some(zone)))
         }
-    }
-
-    pub fn is_utc(self) -> bool {
-        self.0.is_none()
     }
 
     /// What its clocks show at an instant. Both are in microseconds.

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use chrono::NaiveDate;
 use datafusion::arrow::array::{ArrayRef, BooleanArray, NullBufferBuilder, PrimitiveArray};
 use datafusion::arrow::datatypes::*;
 
@@ -77,6 +76,15 @@ fn primitives<'a, T: ArrowPrimitiveType>(
 
 #[inline(always)]
 fn digits(text: &[u8]) -> Option<i64> {
+    // Four to eight digits are taken at once, from two loads that may overlap. A loop's end would be mispredicted.
+    if let (Some(&first), Some(&last), ..=8) = (text.first_chunk(), text.last_chunk(), text.len()) {
+        let [first, last] = [first, last].map(|four| u64::from(u32::from_le_bytes(four) ^ 0x3030_3030));
+        let all = first << (8 * (8 - text.len())) | last << 32;
+        let pairs = (all.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
+        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
+        let are_digits = (all | all.wrapping_add(0x0606_0606_0606_0606)) & 0xF0F0_F0F0_F0F0_F0F0 == 0;
+        return are_digits.then_some((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64);
+    }
     let (mut value, mut is_bad) = (0i64, text.is_empty() || text.len() > 18);
     for byte in text {
         let digit = byte.wrapping_sub(b'0');
@@ -143,10 +151,14 @@ pub fn boolean(text: &[u8]) -> Option<bool> {
 
 #[inline(always)]
 fn days(year: i64, month: i64, day: i64) -> Option<i32> {
-    Some(
-        NaiveDate::from_ymd_opt(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?)?
-            .to_epoch_days(),
-    )
+    // Counted from 1 March of the year -400, a leap day is its year's last. Chrono's way is four times as slow.
+    const BEFORE: [u32; 12] = [306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275];
+    const LENGTHS: [i64; 12] = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    let index = usize::try_from(month - 1).ok().filter(|&index| index < 12 && year < 262_000)?;
+    let is_leap_day = || (month, day) == (2, 29) && year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+    let years = year as u32 + 400 - u32::from(month < 3);
+    let days = years * 365 + years / 4 - years / 100 + years / 400 + BEFORE[index];
+    ((1..=LENGTHS[index]).contains(&day) || is_leap_day()).then(|| days as i32 + day as i32 - 865_566)
 }
 
 #[inline(always)]
@@ -190,5 +202,35 @@ pub fn timestamp(text: &[u8], zone: Zone) -> Option<i64> {
         "" => Some(clock),
         "Z" => Some(zone.clock_at(clock)),
         name => Some(zone.clock_at(Zone::named(name)?.instant_of(clock))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn days_are_chronos() {
+        for (year, month, day) in (0..2500).flat_map(|year| {
+            (0..14).flat_map(move |month| [0, 1, 28, 29, 30, 31, 32].map(|day| (year, month, day)))
+        }) {
+            let expected = chrono::NaiveDate::from_ymd_opt(year, month, day).map(|date| date.to_epoch_days());
+            assert_eq!(days(year.into(), month.into(), day.into()), expected);
+        }
+    }
+
+    #[test]
+    fn any_other_byte_at_any_place_spoils_digits() {
+        for (length, place, byte) in (1..12).flat_map(|length| {
+            (0..length).flat_map(move |place| (0..=255).map(move |byte| (length, place, byte)))
+        }) {
+            let mut text = b"90817263545"[..length].to_vec();
+            text[place] = byte;
+            let expected = str::from_utf8(&text)
+                .ok()
+                .filter(|_| byte.is_ascii_digit())
+                .map(|text| text.parse().unwrap());
+            assert_eq!(digits(&text), expected);
+        }
     }
 }

@@ -1,0 +1,236 @@
+//! A result as Parquet, in the types that every Hive and Spark reads: decimals as bytes, and timestamps as INT96.
+//!
+//! Each thread encodes a row group of its own, and only appending a finished one takes turns.
+
+use std::sync::{Arc, Mutex};
+
+use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch};
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimestampMicrosecondType};
+use mrjoin_core::error::{Context, Error, Kind, Result, bail};
+use mrjoin_core::parallel::lock;
+use mrjoin_core::rows::Finish;
+use parquet::arrow::ArrowSchemaConverter;
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::basic::{Compression, Repetition, Type as Physical};
+use parquet::data_type::{Int96, Int96Type};
+use parquet::errors::ParquetError;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::Type;
+
+use super::{Heading, Sink};
+use crate::values::bytes::has_stand_ins;
+use crate::values::{DAY, TEXT, Zone};
+
+const MOST_ROWS: usize = 1 << 20;
+
+pub struct ParquetSink {
+    name: String,
+    schema: SchemaRef,
+    zone: Zone,
+    /// How much memory a row group may take while it is encoded.
+    group_bytes: usize,
+    factory: ArrowRowGroupWriterFactory,
+    /// Row groups that no thread is adding to.
+    idle: Mutex<Vec<Group>>,
+    file: Mutex<Option<SerializedFileWriter<Box<dyn Finish>>>>,
+}
+
+struct Group {
+    columns: Vec<Column>,
+    rows: usize,
+}
+
+enum Column {
+    Encoded(Box<ArrowColumnWriter>),
+    /// The library's Arrow writer has no INT96.
+    Timestamps(Vec<ArrayRef>),
+}
+
+pub fn check_names(names: &[String]) -> Result<()> {
+    let mut seen = std::collections::HashSet::new();
+    match names.iter().find(|name| !seen.insert(name.to_lowercase())) {
+        Some(name) => {
+            bail!(Usage, "two columns are called {name}, which Parquet cannot hold; rename one with AS")
+        }
+        None => Ok(()),
+    }
+}
+
+fn stored_type(usual: &Arc<Type>, data_type: &DataType) -> Result<Arc<Type>, ParquetError> {
+    let column =
+        |physical| Type::primitive_type_builder(usual.name(), physical).with_repetition(Repetition::OPTIONAL);
+    Ok(Arc::new(match *data_type {
+        DataType::Timestamp(..) => column(Physical::INT96).build()?,
+        DataType::Decimal128(precision, scale) => {
+            let length =
+                (1..16).find(|&bytes| 10u128.pow(precision.into()) <= 1 << (8 * bytes - 1)).unwrap_or(16);
+            let decimal = column(Physical::FIXED_LEN_BYTE_ARRAY)
+                .with_logical_type(usual.get_basic_info().logical_type_ref().cloned());
+            decimal.with_length(length).with_precision(precision.into()).with_scale(scale.into()).build()?
+        }
+        _ => return Ok(usual.clone()),
+    }))
+}
+
+impl ParquetSink {
+    pub fn new(
+        heading: &Heading,
+        zone: Zone,
+        group_bytes: usize,
+        name: &str,
+        writer: Box<dyn Finish>,
+    ) -> Result<ParquetSink> {
+        let field = |(name, data_type): (&String, &DataType)| {
+            Field::new(
+                name,
+                if matches!(data_type, DataType::Null | DataType::Utf8) { TEXT } else { data_type.clone() },
+                true,
+            )
+        };
+        let schema =
+            Arc::new(Schema::new(heading.names.iter().zip(&heading.types).map(field).collect::<Vec<_>>()));
+        let start = || {
+            let usual = ArrowSchemaConverter::new().convert(&schema)?;
+            let columns = usual
+                .root_schema()
+                .get_fields()
+                .iter()
+                .zip(schema.fields())
+                .map(|(usual, field)| stored_type(usual, field.data_type()));
+            let root =
+                Type::group_type_builder("schema").with_fields(columns.collect::<Result<_, _>>()?).build()?;
+            let properties = WriterProperties::builder()
+                .set_compression(Compression::SNAPPY)
+                .set_statistics_enabled(EnabledStatistics::Chunk)
+                .set_dictionary_page_size_limit(128 << 10);
+            SerializedFileWriter::new(writer, Arc::new(root), Arc::new(properties.build()))
+        };
+        let file = start().map_err(|cause| failure(cause, name))?;
+        let factory = ArrowRowGroupWriterFactory::new(&file, schema.clone());
+        Ok(ParquetSink {
+            name: name.into(),
+            schema,
+            zone,
+            group_bytes,
+            factory,
+            idle: Mutex::default(),
+            file: Mutex::new(Some(file)),
+        })
+    }
+
+    fn encode(&self, batch: &RecordBatch) -> Result<(), ParquetError> {
+        let column = |(writer, field): (_, &Arc<Field>)| match field.data_type() {
+            DataType::Timestamp(..) => Column::Timestamps(Vec::new()),
+            _ => Column::Encoded(Box::new(writer)),
+        };
+        let idle = lock(&self.idle).pop();
+        let mut group = match idle {
+            Some(group) => group,
+            None => Group {
+                columns: self
+                    .factory
+                    .create_column_writers(0)?
+                    .into_iter()
+                    .zip(self.schema.fields())
+                    .map(column)
+                    .collect(),
+                rows: 0,
+            },
+        };
+        let mut bytes = 0;
+        group.rows += batch.num_rows();
+        for ((column, field), array) in
+            group.columns.iter_mut().zip(self.schema.fields()).zip(batch.columns())
+        {
+            let array = cast(array, field.data_type())?;
+            bytes += match column {
+                Column::Encoded(writer) => compute_leaves(field, &array)?
+                    .iter()
+                    .try_for_each(|leaf| writer.write(leaf))
+                    .map(|()| writer.memory_size())?,
+                Column::Timestamps(arrays) => {
+                    arrays.push(array);
+                    8 * group.rows
+                }
+            };
+        }
+        if bytes >= self.group_bytes || group.rows >= MOST_ROWS {
+            return self.append(group);
+        }
+        lock(&self.idle).push(group);
+        Ok(())
+    }
+
+    fn append(&self, group: Group) -> Result<(), ParquetError> {
+        let close = |column| match column {
+            Column::Encoded(writer) => writer.close().map(Ok),
+            Column::Timestamps(arrays) => Ok(Err(arrays)),
+        };
+        let columns = group.columns.into_iter().map(close).collect::<Result<Vec<_>, _>>()?;
+        let Some(file) = &mut *lock(&self.file) else { return Ok(()) };
+        let mut stored = file.next_row_group()?;
+        for column in columns {
+            let arrays = match column {
+                Ok(chunk) => chunk.append_to_row_group(&mut stored).map(|()| None)?,
+                Err(arrays) => Some(arrays),
+            };
+            let Some(arrays) = arrays else { continue };
+            let mut writer = stored.next_column()?.expect("the schema has it");
+            for clocks in arrays.iter().map(|array| array.as_primitive::<TimestampMicrosecondType>()) {
+                let values: Vec<_> =
+                    clocks.iter().flatten().map(|clock| int96(self.zone.instant_of(clock))).collect();
+                let levels: Vec<_> = clocks.iter().map(|clock| i16::from(clock.is_some())).collect();
+                writer.typed::<Int96Type>().write_batch(&values, Some(&levels), None)?;
+            }
+            writer.close()?;
+        }
+        stored.close().map(drop)
+    }
+}
+
+/// Nanoseconds of the day, then the Julian day number.
+fn int96(instant: i64) -> Int96 {
+    let (nanos, mut value) = (instant.rem_euclid(DAY) * 1000, Int96::new());
+    value.set_data(nanos as u32, (nanos >> 32) as u32, (instant.div_euclid(DAY) + 2_440_588) as u32);
+    value
+}
+
+fn failure(cause: ParquetError, name: &str) -> Error {
+    match cause {
+        ParquetError::External(inner) if inner.is::<std::io::Error>() => {
+            Error::from_io(*inner.downcast().expect("it is one"), Kind::Output).at(name)
+        }
+        other => Error::new(Kind::Output, other.to_string()).at(name),
+    }
+}
+
+impl Sink for ParquetSink {
+    fn write(&self, batch: &RecordBatch) -> Result<()> {
+        for (field, array) in self.schema.fields().iter().zip(batch.columns()) {
+            if array.as_string_view_opt().is_some_and(has_stand_ins) {
+                bail!(
+                    Data,
+                    "{} has text that is not UTF-8, as Parquet's strings must be; convert its file with iconv",
+                    field.name()
+                );
+            }
+        }
+        self.encode(batch).map_err(|cause| failure(cause, &self.name))
+    }
+
+    fn finish(&self) -> Result<()> {
+        let groups = std::mem::take(&mut *lock(&self.idle));
+        groups
+            .into_iter()
+            .filter(|group| group.rows > 0)
+            .try_for_each(|group| self.append(group))
+            .map_err(|cause| failure(cause, &self.name))?;
+        let Some(file) = lock(&self.file).take() else { return Ok(()) };
+        file.into_inner()
+            .map_err(|cause| failure(cause, &self.name))?
+            .finish()
+            .context(Kind::Output, &self.name)
+    }
+}

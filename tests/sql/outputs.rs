@@ -1,0 +1,64 @@
+//! What a query replaces, and what it leaves.
+
+use crate::util::Dir;
+
+#[test]
+fn only_partitions_that_get_rows_are_replaced() {
+    let dir = Dir::new();
+    let write =
+        |rows: &str| dir.sql(&format!("select * from (values {rows}) t(k, n)"), "-o out --partition-by k");
+    write("('a', 1), ('../x', 2), ('a', 3), ('', 4), (null, 5)").ok();
+    write("('a', 6), ('b/c', 7)").ok();
+    dir.sh("cd out; grep -r . --include 'part-*' .").gives(
+        "./k=a/part-00000:6\n./k=..%2Fx/part-00000:2\n./k=b%2Fc/part-00000:7\n\
+         ./k=__HIVE_DEFAULT_PARTITION__/part-00000:4\n./k=__HIVE_DEFAULT_PARTITION__/part-00000:5\n",
+    );
+    dir.sql("select k from 'out' where _c0 = 7", "").prints("b/c\n");
+    dir.write("out/k=b%2Fc/notes", "mine");
+    write("('a', 8), ('b/c', 9)").fails(8, "notes");
+    dir.sh("cat out/k=a/part-*; ls -A out | wc -l").prints("6\n4\n");
+}
+
+#[test]
+fn too_many_partitions_replace_nothing() {
+    let dir = Dir::new();
+    dir.sh("seq 1001 >t").ok();
+    dir.sql("select 1, _c0 as k from 't'", "-o out --partition-by k").fails(8, "limit of 1000 partitions");
+    dir.sh("ls -A out").prints("");
+}
+
+#[test]
+fn insert_writes_the_declared_format() {
+    let dir = Dir::new();
+    let declare =
+        "create table t (n int, m decimal(4,1), s string) partitioned by (day string, h int) location 't';";
+    dir.sql(&format!("{declare} insert overwrite table t partition (day='a:b', h) select '07', 1.25, null, 3; select * from t"), "")
+        .prints("7\x011.3\x01\\N\x01a:b\x013\n");
+    dir.sh("ls t/day=a%3Ab/h=3/part-00000").ok();
+    dir.sql(&format!("{declare} insert overwrite table t partition (day='x', h=1) select 1"), "")
+        .fails(2, "takes [n, m, s]");
+    dir.sql(&format!("{declare} insert overwrite table t partition (day='x', h=1) select 1, 1, 'a\\nb'"), "")
+        .fails(4, "line break");
+    dir.sql(
+        "insert overwrite directory 'd' row format delimited fields terminated by ',' select 1, null",
+        "; cat d/part-*",
+    )
+    .prints("1,\\N\n");
+}
+
+#[test]
+fn a_bad_result_leaves_the_old_one() {
+    let dir = Dir::new();
+    dir.write("t", "1\n0\n").write("empty", "");
+    for output in ["out", "out.parquet", "folder/"] {
+        dir.sql("select * from 't'", &format!("-o {output}")).ok();
+        dir.sql("select 1 / _c0 from 't'", &format!("-o {output}")).fails(4, "division by zero");
+        dir.sql("select * from 'empty' e(n)", &format!("-o {output}")).fails(9, "--min-rows 0");
+        dir.sql(&format!("select * from '{output}'"), &format!("-o {output}"))
+            .fails(8, "would replace the input");
+        dir.sql(&format!("select count(*) from '{output}'"), "--no-output-header").prints("2\n");
+    }
+    dir.sql("select 1", "-o x.orc").fails(2, ".orc");
+    dir.sql("select 1; select 2", "-o out").fails(2, "2 statements give rows");
+    dir.sql("select * from 't'", "--dry-run -o new; ls new").fails(2, "No such file");
+}

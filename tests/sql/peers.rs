@@ -1,0 +1,64 @@
+//! Beside DuckDB, pyarrow and real Spark, through the scripts in `tests/peers`.
+
+use crate::hadoop::Cluster;
+use crate::util::{Dir, PROJECT};
+
+fn script(name: &str) -> String {
+    format!("python3 -B $PROJECT/tests/peers/{name}")
+}
+
+#[test]
+#[ignore = "needs DuckDB"]
+fn random_queries_give_duckdbs_rows() {
+    Dir::new().sh(&script("queries.py 0 40")).ok();
+}
+
+#[test]
+#[ignore = "needs DuckDB"]
+fn slow_many_random_queries_give_duckdbs_rows() {
+    Dir::new().sh(&script("queries.py 40 400")).ok();
+}
+
+#[test]
+#[ignore = "needs Spark"]
+fn functions_give_sparks_results() {
+    Dir::new().sh(&script("functions.py")).ok();
+}
+
+#[test]
+fn every_function_is_documented_and_compared() {
+    let read = |file: &str| std::fs::read_to_string(format!("{PROJECT}/{file}")).unwrap();
+    let (manual, compared) = (read("docs/sql.md"), read("tests/peers/functions.txt"));
+    for name in mrjoin_sql::function_names() {
+        assert!(manual.contains(&format!("`{name}`")), "{name} is not in the manual");
+        assert!(
+            compared.split([' ', '\n']).any(|word| word.contains(&format!("{name}("))),
+            "{name} is not compared"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Spark and Hadoop"]
+fn spark_and_mrjoin_share_a_warehouse() {
+    Cluster::start("--no-yarn --metastore").sh(&script("warehouse.py")).ok();
+}
+
+macro_rules! columnar {
+    ($($name:ident: $arguments:literal)+) => {$(
+        #[test]
+        #[ignore = "needs pyarrow and DuckDB"]
+        fn $name() {
+            Dir::new().sh(&script(concat!("columnar.py ", $arguments))).ok();
+        }
+    )+};
+}
+
+columnar! {
+    every_flat_type_and_codec_is_read: "types"
+    schemas_may_grow: "grown_schemas"
+    statistics_skip_only_what_cannot_match: "statistics"
+    flags_join_any_format: "by_flags"
+    damaged_files_are_named: "damaged 50"
+    slow_many_damaged_files_are_named: "damaged 600"
+}
