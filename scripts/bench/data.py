@@ -77,8 +77,7 @@ def stored(name: str, scale: int, form: str) -> Path:
         return table(name, scale) if form == "text" else generated(name, scale)
     path = generated(name, scale).with_suffix(".orc")
     if not path.exists():
-        script = "import sys, pyarrow.orc as o, pyarrow.parquet as p; o.write_table(p.read_table(sys.argv[1]), sys.argv[2], compression='zstd')"
-        subprocess.run([sys.executable, "-c", script, generated(name, scale), path], check=True)
+        subprocess.run([sys.executable, "scripts/bench/peers.py", "orc", generated(name, scale), path], check=True)
     return path
 
 

@@ -2,6 +2,7 @@
 
 peers.py duckdb|polars CHAIN SCALE [parquet]
 peers.py sql VIEWS QUERY OUTPUT
+peers.py orc PARQUET ORC
 peers.py digest [PARQUET]
 """
 
@@ -13,6 +14,7 @@ from pathlib import Path
 import data
 import duckdb
 import polars
+import pyarrow.orc  # type: ignore[import-untyped]
 
 TEXT = "format csv, delimiter '\t', header false, quote ''"
 
@@ -83,6 +85,8 @@ if __name__ == "__main__":
             digest()
         case ["digest", file]:
             print(*connect().execute(f"select count(*), sum(hash(t)) from '{file}' t").fetchall()[0])
+        case ["orc", source, target]:
+            pyarrow.orc.write_table(connect().sql(f"from '{source}'").to_arrow_table(), target, compression="zstd")
         case ["sql", views, query, output]:
             clock(duckdb_query(views, query, output))
         case [peer, chain, scale, *form]:

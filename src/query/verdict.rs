@@ -6,7 +6,7 @@ use mrjoin_core::files::Location;
 use mrjoin_core::input::tell_of_strays;
 use mrjoin_core::plan::TableId;
 use mrjoin_core::side::{Side, Sides};
-use mrjoin_core::spec::{Column, Spec, TableSpec};
+use mrjoin_core::spec::Spec;
 use mrjoin_sql::{JoinAccount, QueryAccount, TableAccount};
 use serde_json::{Map, Value, json};
 
@@ -68,11 +68,12 @@ fn explain(join: &JoinAccount, spec: &Spec) -> Result<Vec<Finding>> {
         // Its partners may just have been filtered out.
         account.tables[side].unmatched = 0;
     }
-    let format = |side: Side| TableSpec {
-        key: sources[side].key.iter().map(|&column| Column::Number(column + 1)).collect(),
-        ..sources[side].table.def.format.clone()
+    let spec = Spec {
+        how: join.how,
+        tables: Sides::new(|side| sources[side].format_with_key()),
+        key_is_default: false,
+        ..spec.clone()
     };
-    let spec = Spec { how: join.how, tables: Sides::new(format), key_is_default: false, ..spec.clone() };
     let tables = Sides::try_new(|side| Table::new(sources[side].table.files.clone()))?;
     let found = findings(&spec, &tables, Sides::new(|side| Some(&sources[side].table.schema)), &account);
     let reword = |text: String| {

@@ -188,3 +188,16 @@ fn a_metastore_that_cannot_be_used_is_named() {
     dir.write("tmp/hive-site.xml", format!("<configuration>{}</configuration>", site.concat()));
     dir.sql("select * from t", "").fails(2, "SHOW CREATE TABLE");
 }
+
+#[test]
+fn two_tables_give_the_same_rows_in_the_cores_loop() {
+    let dir = Dir::new();
+    dir.write("a.csv", "k,v,w\n1,\\N,\"\"\n2,\"x,\\N\",\n\\N,y,z\n,y,z\n\n4,\"two\nlines\",5\" disk\n");
+    dir.write("b.csv", "k,u\n1,p\n1,\\N\n3,q\n,r\n4,s\n");
+    for join in ["inner", "left", "right", "full", "left semi", "left anti"] {
+        let sql = format!("select * from 'a.csv' a {join} join 'b.csv' b on a.k = b.k");
+        // A LIMIT is more than flags can say.
+        let general = dir.sql(&format!("{sql} limit 99"), "").ok();
+        dir.sql(&sql, "").gives(&general.stdout).says(general.stderr.lines().next().unwrap());
+    }
+}

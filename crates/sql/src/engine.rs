@@ -34,7 +34,8 @@ const LEAST_FOR_LIBRARY: usize = 16 << 20;
 
 pub struct Engine {
     state: SessionState,
-    threads: usize,
+    pub threads: usize,
+    pub memory: u64,
     runtime: Option<Runtime>,
     pub zone: Zone,
     pub started: DateTime<Utc>,
@@ -77,6 +78,7 @@ impl Engine {
         Ok(Engine {
             state,
             threads,
+            memory,
             runtime: Some(runtime.context(Kind::Memory, "starting threads")?),
             zone: zone.and_then(Zone::named).unwrap_or_default(),
             started: Utc::now(),

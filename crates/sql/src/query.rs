@@ -5,9 +5,11 @@ use std::sync::Arc;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlan;
 use mrjoin_core::error::Result;
+use mrjoin_core::join::Budget;
 
 use crate::engine::Engine;
 use crate::exec::account::{Ledger, QueryAccount};
+use crate::exec::direct::Direct;
 use crate::failure::Ours;
 use crate::output::{Encoding, Heading, Sink};
 use crate::target::Target;
@@ -20,6 +22,7 @@ pub struct Query {
     pub encoding: Encoding,
     pub heading: Heading,
     pub(crate) logical: LogicalPlan,
+    pub(crate) direct: Option<Direct>,
     pub(crate) physical: Arc<dyn ExecutionPlan>,
     pub(crate) ledger: Ledger,
     pub(crate) engine: Engine,
@@ -39,8 +42,20 @@ impl Query {
     }
 
     pub fn run(&self, sink: &Arc<dyn Sink>) -> Result<QueryAccount> {
-        let written = self.engine.run(&self.physical, sink).ours()?;
-        sink.finish().map(|()| QueryAccount { written, ..self.account() })
+        let account = match self.direct.as_ref().zip(sink.as_text()) {
+            Some((direct, text)) => direct.run(
+                self.account(),
+                Budget { bytes: self.engine.memory, may_spill: true },
+                self.engine.threads,
+                text,
+            )?,
+            None => self
+                .engine
+                .run(&self.physical, sink)
+                .map(|written| QueryAccount { written, ..self.account() })
+                .ours()?,
+        };
+        sink.finish().map(|()| account)
     }
 }
 

@@ -20,7 +20,7 @@ use crate::from_flags;
 use crate::output::{Encoding, Heading, check_names};
 use crate::planner::binder::{self, Bound};
 use crate::planner::scope::{Mention, Resolver};
-use crate::planner::{Checks, Planner};
+use crate::planner::{Checks, Planned, Planner};
 use crate::query::Query;
 use crate::semantics::analysis::analyse;
 use crate::syntax::{self, Action, Statement, Storage, serde};
@@ -165,7 +165,8 @@ impl Session {
             Ledger::default(),
             Checks { unique: spec.unique, counts_matches: *counts_matches, as_is: spec.as_is },
         );
-        let logical = Planner { engine: &engine, ledger: &ledger, checks }.plan(plan)?;
+        let Planned { logical, direct } =
+            Planner { engine: &engine, ledger: &ledger, checks, flags: spec }.plan(plan)?;
         Ok(Query {
             explains,
             target,
@@ -173,6 +174,7 @@ impl Session {
             heading,
             physical: engine.physical(&logical).ours()?,
             logical,
+            direct,
             ledger,
             engine,
         })

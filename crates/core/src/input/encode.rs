@@ -6,8 +6,8 @@ use crate::error::Result;
 use crate::join::key::{KeyMaker, NULL};
 use crate::join::{Block, push_piece};
 use crate::machine::with_modern_instructions;
-use crate::plan::{Piece, Scan};
-use crate::rows::{Chunk, Format, LONG_ROW, Row, Rows, Scanner, Writing};
+use crate::plan::Scan;
+use crate::rows::{Chunk, LONG_ROW, Row, Rows, Scanner, Writing};
 
 /// One thread's share of a scan.
 pub struct Encoder<'a> {
@@ -38,11 +38,12 @@ impl<'a> Encoder<'a> {
     ) -> Result<()> {
         let mut scanner = std::mem::take(&mut self.scanner);
         let mut rows = scanner.scan(&chunk.bytes, self.scan.schema.format, origin.line_breaks);
+        let has_other_null = self.scan.has_one_null && memchr::memmem::find(&chunk.bytes, br"\N").is_some();
         let mut more = true;
         while more {
             more = with_modern_instructions(
                 #[inline(always)]
-                || self.fill_block(&mut rows, origin),
+                || self.fill_block(&mut rows, origin, has_other_null),
             )
             .map_err(|error| locate(error, &rows, origin, chunk))?;
             consume(&self.block)?;
@@ -58,10 +59,10 @@ impl<'a> Encoder<'a> {
 
     /// Returns whether rows are left, as they are when padding makes records much larger than their lines.
     #[inline(always)]
-    fn fill_block(&mut self, rows: &mut Rows, origin: &Origin) -> Result<bool> {
+    fn fill_block(&mut self, rows: &mut Rows, origin: &Origin, has_other_null: bool) -> Result<bool> {
         const FULL: usize = 512 << 10;
         let Encoder { block, gate, null_keyed, piece, body, .. } = self;
-        let can_copy = self.writing.can_copy(self.scan.schema.format);
+        let can_copy = self.writing.can_copy(self.scan.schema.format) && !has_other_null;
         let pieces = &self.scan.projection.pieces[..];
         let only_run = match pieces {
             [only] if can_copy && only.runs.len() == 1 => only.runs.first(),
@@ -90,18 +91,8 @@ impl<'a> Encoder<'a> {
             }
             match only_run {
                 Some(run) if row.plain => block.push(key, row.span(run.clone())),
-                _ => block.push(
-                    key,
-                    gather(
-                        row,
-                        pieces,
-                        can_copy && row.plain,
-                        self.scan.schema.format,
-                        &self.writing,
-                        piece,
-                        body,
-                    )?,
-                ),
+                _ => block
+                    .push(key, gather(row, self.scan, can_copy && row.plain, &self.writing, piece, body)?),
             }
         }
         Ok(true)
@@ -112,13 +103,13 @@ impl<'a> Encoder<'a> {
 #[inline(always)]
 fn gather<'a>(
     row: Row,
-    pieces: &[Piece],
+    scan: &Scan,
     can_copy: bool,
-    input: Format,
     writing: &Writing,
     text: &mut Vec<u8>,
     body: &'a mut Vec<u8>,
 ) -> Result<&'a [u8]> {
+    let pieces = &scan.projection.pieces;
     body.clear();
     for (index, piece) in pieces.iter().enumerate() {
         text.clear();
@@ -126,7 +117,7 @@ fn gather<'a>(
             if can_copy {
                 text.extend_from_slice(row.span(run.clone()));
             } else {
-                writing.write_columns(row, run.clone(), input, text)?;
+                writing.write_columns(row, run.clone(), scan.schema.format, scan.has_one_null, text)?;
             }
             writing.push_delimiter(text);
         }

@@ -104,6 +104,8 @@ pub struct Scan {
     pub nulls: Vec<Text>,
     pub ignore: Vec<Ignore>,
     pub keeps_null_keys: bool,
+    /// Whether `\N` in any column is written as the output's null, as in a query, and not as it stands.
+    pub has_one_null: bool,
 }
 
 impl Scan {
@@ -115,6 +117,7 @@ impl Scan {
             nulls: spec.nulls.clone(),
             ignore: spec.ignore.clone(),
             keeps_null_keys: spec.how.writes_alone(side, false),
+            has_one_null: false,
         })
     }
 }

@@ -67,10 +67,12 @@ impl Writing {
         row: Row,
         columns: Range<usize>,
         input: Format,
+        has_one_null: bool,
         out: &mut Vec<u8>,
     ) -> Result<()> {
         let (converts, null) = (self.converts_nulls(input), input.null());
         let value = |(column, text): (usize, _)| match converts {
+            _ if has_one_null && text == br"\N" && !row.is_literal(column) => Value::Null,
             true if text == null && !row.is_literal(column) => Value::Null,
             true if text != br"\N" || row.is_literal(column) => Value::Text(text),
             _ => Value::Plain(text),

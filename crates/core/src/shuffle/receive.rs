@@ -209,7 +209,7 @@ impl Decoder<'_> {
                 self.plan
                     .layout
                     .writing
-                    .write_columns(row, 0..row.width(), format, &mut piece)
+                    .write_columns(row, 0..row.width(), format, false, &mut piece)
                     .map_err(|error| error.at(place()))?;
                 push_piece(&piece, index + 1 == count, &mut body);
             }

@@ -8,7 +8,7 @@ use mrjoin_core::files::DataFile;
 use mrjoin_core::parallel::lock;
 use mrjoin_core::plan::{Schema, TableDef};
 use mrjoin_core::side::{Side, Sides};
-use mrjoin_core::spec::JoinType;
+use mrjoin_core::spec::{Column, JoinType, TableSpec};
 use mrjoin_core::text::list;
 
 #[derive(Clone, Default)]
@@ -63,6 +63,16 @@ pub struct JoinAccount {
 pub struct KeySource {
     pub table: TextTable,
     pub key: Vec<usize>,
+}
+
+impl KeySource {
+    /// What flags would say of this table.
+    pub fn format_with_key(&self) -> TableSpec {
+        TableSpec {
+            key: self.key.iter().map(|&column| Column::Number(column + 1)).collect(),
+            ..self.table.def.format.clone()
+        }
+    }
 }
 
 /// A table of text that is not declared.

@@ -2,6 +2,7 @@
 
 pub mod account;
 mod codec;
+pub mod direct;
 mod groups;
 pub mod join;
 mod key_filter;

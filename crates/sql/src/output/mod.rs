@@ -21,6 +21,11 @@ use crate::values::Zone;
 pub trait Sink: Send + Sync {
     fn write(&self, batch: &RecordBatch) -> Result<()>;
     fn finish(&self) -> Result<()>;
+
+    /// Takes rows that are the output's bytes already.
+    fn as_text(&self) -> Option<&dyn mrjoin_core::join::Sink> {
+        None
+    }
 }
 
 #[derive(Clone)]

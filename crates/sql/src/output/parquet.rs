@@ -2,22 +2,28 @@
 //!
 //! Each thread encodes a row group of its own, and only appending a finished one takes turns.
 
+use std::io::Write;
 use std::sync::{Arc, Mutex};
 
 use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch};
 use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimestampMicrosecondType};
+use datafusion::arrow::datatypes::{
+    DataType, Decimal128Type, Field, Int64Type, Schema, SchemaRef, TimestampMicrosecondType,
+};
 use mrjoin_core::error::{Context, Error, Kind, Result, bail};
 use mrjoin_core::parallel::lock;
 use mrjoin_core::rows::Finish;
 use parquet::arrow::ArrowSchemaConverter;
-use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::arrow_writer::{
+    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
+};
 use parquet::basic::{Compression, Repetition, Type as Physical};
 use parquet::data_type::{Int96, Int96Type};
 use parquet::errors::ParquetError;
+use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::Type;
+use parquet::schema::types::{ColumnDescPtr, Type};
 
 use super::{Heading, Sink};
 use crate::values::bytes::has_stand_ins;
@@ -27,6 +33,7 @@ const MOST_ROWS: usize = 1 << 20;
 
 pub struct ParquetSink {
     name: String,
+    /// As the encoders see it.
     schema: SchemaRef,
     zone: Zone,
     /// How much memory a row group may take while it is encoded.
@@ -65,13 +72,52 @@ fn stored_type(usual: &Arc<Type>, data_type: &DataType) -> Result<Arc<Type>, Par
         DataType::Timestamp(..) => column(Physical::INT96).build()?,
         DataType::Decimal128(precision, scale) => {
             let length =
-                (1..16).find(|&bytes| 10u128.pow(precision.into()) <= 1 << (8 * bytes - 1)).unwrap_or(16);
+                (8..16).find(|&bytes| 10u128.pow(precision.into()) <= 1 << (8 * bytes - 1)).unwrap_or(16);
             let decimal = column(Physical::FIXED_LEN_BYTE_ARRAY)
                 .with_logical_type(usual.get_basic_info().logical_type_ref().cloned());
             decimal.with_length(length).with_precision(precision.into()).with_scale(scale.into()).build()?
         }
         _ => return Ok(usual.clone()),
     }))
+}
+
+/// The library encodes bytes one allocation at a time. A decimal of eight bytes is stored just as the integer with those
+/// bytes in reverse is, so it is encoded as that integer, and its column is then described as what it is.
+fn is_disguised(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Decimal128(..=18, _))
+}
+
+fn undisguise(chunk: &mut ArrowColumnChunk, column: ColumnDescPtr) -> Result<(), ParquetError> {
+    let own = &mut chunk.close_mut().metadata;
+    let described = ColumnChunkMetaData::builder(column)
+        .set_encodings_mask(*own.encodings_mask())
+        .set_compression(own.compression())
+        .set_num_values(own.num_values());
+    let sized = described
+        .set_total_compressed_size(own.compressed_size())
+        .set_total_uncompressed_size(own.uncompressed_size());
+    *own = sized
+        .set_data_page_offset(own.data_page_offset())
+        .set_dictionary_page_offset(own.dictionary_page_offset())
+        .build()?;
+    Ok(())
+}
+
+fn file_writer<W: Write + Send>(writer: W, schema: &Schema) -> Result<SerializedFileWriter<W>, ParquetError> {
+    let usual = ArrowSchemaConverter::new().convert(schema)?;
+    let columns = usual
+        .root_schema()
+        .get_fields()
+        .iter()
+        .zip(schema.fields())
+        .map(|(usual, field)| stored_type(usual, field.data_type()));
+    let root = Type::group_type_builder("schema").with_fields(columns.collect::<Result<_, _>>()?).build()?;
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_write_batch_size(8192)
+        .set_dictionary_page_size_limit(128 << 10);
+    SerializedFileWriter::new(writer, Arc::new(root), Arc::new(properties.build()))
 }
 
 impl ParquetSink {
@@ -89,26 +135,20 @@ impl ParquetSink {
                 true,
             )
         };
-        let schema =
-            Arc::new(Schema::new(heading.names.iter().zip(&heading.types).map(field).collect::<Vec<_>>()));
-        let start = || {
-            let usual = ArrowSchemaConverter::new().convert(&schema)?;
-            let columns = usual
-                .root_schema()
-                .get_fields()
-                .iter()
-                .zip(schema.fields())
-                .map(|(usual, field)| stored_type(usual, field.data_type()));
-            let root =
-                Type::group_type_builder("schema").with_fields(columns.collect::<Result<_, _>>()?).build()?;
-            let properties = WriterProperties::builder()
-                .set_compression(Compression::SNAPPY)
-                .set_statistics_enabled(EnabledStatistics::Chunk)
-                .set_dictionary_page_size_limit(128 << 10);
-            SerializedFileWriter::new(writer, Arc::new(root), Arc::new(properties.build()))
+        let stored = Schema::new(heading.names.iter().zip(&heading.types).map(field).collect::<Vec<_>>());
+        let encoded = |field: &Arc<Field>| {
+            if is_disguised(field.data_type()) {
+                Arc::new(Field::new(field.name(), DataType::Int64, true))
+            } else {
+                field.clone()
+            }
         };
-        let file = start().map_err(|cause| failure(cause, name))?;
-        let factory = ArrowRowGroupWriterFactory::new(&file, schema.clone());
+        let schema = Arc::new(Schema::new(stored.fields().iter().map(encoded).collect::<Vec<_>>()));
+        let file = file_writer(writer, &stored).map_err(|cause| failure(cause, name))?;
+        let factory = ArrowRowGroupWriterFactory::new(
+            &file_writer(std::io::sink(), &schema).map_err(|cause| failure(cause, name))?,
+            schema.clone(),
+        );
         Ok(ParquetSink {
             name: name.into(),
             schema,
@@ -144,7 +184,14 @@ impl ParquetSink {
         for ((column, field), array) in
             group.columns.iter_mut().zip(self.schema.fields()).zip(batch.columns())
         {
-            let array = cast(array, field.data_type())?;
+            let array = match is_disguised(array.data_type()) {
+                true => Arc::new(
+                    array
+                        .as_primitive::<Decimal128Type>()
+                        .unary::<_, Int64Type>(|value| (value as i64).swap_bytes()),
+                ),
+                false => cast(array, field.data_type())?,
+            };
             bytes += match column {
                 Column::Encoded(writer) => compute_leaves(field, &array)?
                     .iter()
@@ -170,13 +217,20 @@ impl ParquetSink {
         };
         let columns = group.columns.into_iter().map(close).collect::<Result<Vec<_>, _>>()?;
         let Some(file) = &mut *lock(&self.file) else { return Ok(()) };
+        let described = file.schema_descr().columns().to_vec();
         let mut stored = file.next_row_group()?;
-        for column in columns {
+        for (column, described) in columns.into_iter().zip(described) {
             let arrays = match column {
-                Ok(chunk) => chunk.append_to_row_group(&mut stored).map(|()| None)?,
-                Err(arrays) => Some(arrays),
+                Ok(mut chunk) => {
+                    if chunk.close().metadata.column_type() != described.physical_type() {
+                        undisguise(&mut chunk, described)?;
+                    }
+                    chunk.append_to_row_group(&mut stored)?;
+                    continue;
+                }
+                Err(arrays) => arrays,
             };
-            let Some(arrays) = arrays else { continue };
+
             let mut writer = stored.next_column()?.expect("the schema has it");
             for clocks in arrays.iter().map(|array| array.as_primitive::<TimestampMicrosecondType>()) {
                 let values: Vec<_> =

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray};
 use datafusion::arrow::buffer::NullBuffer;
 use mrjoin_core::error::{Context, Kind, Result};
+use mrjoin_core::join;
 use mrjoin_core::parallel::lock;
 use mrjoin_core::rows::Finish;
 
@@ -63,10 +64,7 @@ impl TextSink {
 
     fn pass_on(&self, mut text: Vec<u8>) -> Result<()> {
         restore(&mut text);
-        lock(&self.writer)
-            .as_mut()
-            .map_or(Ok(()), |writer| writer.write_all(&text))
-            .context(Kind::Output, &self.name)
+        join::Sink::write(self, &text)
     }
 
     fn column<'a>(&self, array: &'a ArrayRef, span: Option<usize>) -> Result<Column<'a>> {
@@ -88,7 +86,20 @@ impl TextSink {
     }
 }
 
+impl join::Sink for TextSink {
+    fn write(&self, text: &[u8]) -> Result<()> {
+        lock(&self.writer)
+            .as_mut()
+            .map_or(Ok(()), |writer| writer.write_all(text))
+            .context(Kind::Output, &self.name)
+    }
+}
+
 impl Sink for TextSink {
+    fn as_text(&self) -> Option<&dyn join::Sink> {
+        Some(self)
+    }
+
     fn write(&self, batch: &RecordBatch) -> Result<()> {
         let columns = batch
             .columns()

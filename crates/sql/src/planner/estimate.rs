@@ -290,6 +290,9 @@ impl Survey {
                         .iter()
                         .map(|value| xxhash_rust::xxh3::xxh3_64(value.unwrap_or("").as_bytes())),
                 );
+                if rows >= 1000 {
+                    break;
+                }
             }
             if rows > 8 * values.len() { values.len() as f64 } else { self.total }
         })

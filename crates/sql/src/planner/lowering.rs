@@ -119,12 +119,7 @@ impl Lowering<'_> {
                 .map(|(left, right)| if side == Side::Left { left } else { right })
                 .collect::<Vec<_>>()
         });
-        // A small right table is held even if the left is smaller, which keeps small results in the left's order.
-        let build = self.checks.unique.unwrap_or(if estimates.right.rows <= estimates.left.rows.max(100.0) {
-            Side::Right
-        } else {
-            Side::Left
-        });
+        let build = build_side(&estimates, self.checks.unique);
         let (probe, nulls_match, pairs) =
             (build.other(), join.null_equality == NullEquality::NullEqualsNull, how.pairs());
 
@@ -259,7 +254,16 @@ impl Lowering<'_> {
     }
 }
 
-fn kind_of(join: &logical_expr::Join) -> Result<(spec::JoinType, Sides<Alone>)> {
+/// A small right table is held even if the left is smaller, which keeps small results in the left's order.
+pub fn build_side(estimates: &Sides<Estimate>, unique: Option<Side>) -> Side {
+    unique.unwrap_or(if estimates.right.rows <= estimates.left.rows.max(100.0) {
+        Side::Right
+    } else {
+        Side::Left
+    })
+}
+
+pub fn kind_of(join: &logical_expr::Join) -> Result<(spec::JoinType, Sides<Alone>)> {
     use Alone::*;
     let (how, left, right) = match join.join_type {
         _ if join.null_aware => bail!(Usage, "NOT IN is not supported at this place in a query"),
@@ -364,7 +368,7 @@ fn text_table(survey: &Survey) -> Option<TextTable> {
 }
 
 /// If all parts of a key are stored columns of one undeclared table of text.
-fn key_source(estimate: &Estimate, keys: &[&Expr], schema: &DFSchema) -> Option<KeySource> {
+pub fn key_source(estimate: &Estimate, keys: &[&Expr], schema: &DFSchema) -> Option<KeySource> {
     let traced = keys.iter().map(|key| estimate.trace(key, schema)).collect::<Option<Vec<_>>>()?;
     let survey = &traced[0].0;
     let is_stored = traced.iter().all(|(other, field)| {

@@ -1,6 +1,7 @@
 //! From a query to a plan that can run: `scope`, `binder`, the library's optimiser, `join_order` and `lowering`.
 
 pub mod binder;
+mod direct;
 mod estimate;
 mod inference;
 mod join_order;
@@ -20,11 +21,13 @@ use datafusion::optimizer::{Optimizer, OptimizerContext};
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 use mrjoin_core::error::{Result, bail};
 use mrjoin_core::side::Side;
+use mrjoin_core::spec::Spec;
 
 use self::estimate::Estimator;
 use self::lowering::Lowering;
 use crate::engine::Engine;
 use crate::exec::account::Ledger;
+use crate::exec::direct::Direct;
 use crate::failure::{Fallible, Ours, carried};
 use crate::semantics::analysis::rewrite_exprs;
 
@@ -63,6 +66,13 @@ pub struct Planner<'a> {
     pub engine: &'a Engine,
     pub ledger: &'a Ledger,
     pub checks: Checks,
+    pub flags: &'a Spec,
+}
+
+pub struct Planned {
+    pub logical: LogicalPlan,
+    /// The same, if the core can run it alone.
+    pub direct: Option<Direct>,
 }
 
 /// The library's rules that run before the joins are ordered, and after. Its own way of ordering them is left out.
@@ -86,7 +96,7 @@ const AFTER: [&str; 3] =
     ["extract_equijoin_predicate", "common_sub_expression_eliminate", "optimize_projections"];
 
 impl Planner<'_> {
-    pub fn plan(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
+    pub fn plan(&self, plan: LogicalPlan) -> Result<Planned> {
         let context = OptimizerContext::new_with_config_options(self.engine.config())
             .with_query_execution_start_time(self.engine.started);
         let optimise = |plan: LogicalPlan, names: &[&str]| {
@@ -115,8 +125,11 @@ impl Planner<'_> {
         };
         plan.apply(inspect).map(|_: TreeNodeRecursion| ()).ours()?;
         let (pool, budget) = (&self.engine.join_pool, self.engine.join_budget);
-        Lowering { estimator: &estimator, ledger: self.ledger, checks: self.checks, pool, budget, joins }
-            .lower(plan, Vec::new())
+        let direct = direct::plan(&plan, &estimator, self.flags)?;
+        let logical =
+            Lowering { estimator: &estimator, ledger: self.ledger, checks: self.checks, pool, budget, joins }
+                .lower(plan, Vec::new())?;
+        Ok(Planned { logical, direct })
     }
 
     /// Runs each subquery that stands alone and gives one value, so that the value can choose partitions and rows.
@@ -125,7 +138,7 @@ impl Planner<'_> {
             subquery.outer_ref_columns.is_empty() && subquery.subquery.all_out_ref_exprs().is_empty()
         };
         let first_rows = |rows: LogicalPlanBuilder, most: usize| {
-            self.engine.collect(&self.plan(rows.limit(0, Some(most))?.build()?).map_err(carried)?)
+            self.engine.collect(&self.plan(rows.limit(0, Some(most))?.build()?).map_err(carried)?.logical)
         };
         let settle = |expr: Expr, _: &DFSchema| match &expr {
             Expr::Exists(test) if stands_alone(&test.subquery) => {

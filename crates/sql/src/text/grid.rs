@@ -4,7 +4,8 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::array::{ArrayRef, StringViewArray};
+use datafusion::arrow::buffer::Buffer;
 use datafusion::arrow::datatypes::DataType;
 use memchr::memmem;
 use mrjoin_core::error::{Error, Result};
@@ -13,13 +14,15 @@ use mrjoin_core::machine::with_modern_instructions;
 use mrjoin_core::rows::{Chunk, Row, Rows, Scanner, count_lines};
 
 use super::{TextLayout, TextOutput};
-use crate::values::strings::Strings;
+use crate::values::strings::{Strings, view};
 use crate::values::{TEXT, bytes, parse};
 
 pub struct Grid {
     layout: Arc<TextLayout>,
-    /// After its own bytes come the rows that had to be unquoted or padded.
-    pub(super) chunk: Chunk,
+    /// Its bytes move to `text` when it is indexed.
+    chunk: Chunk,
+    /// The chunk's bytes, and after them the rows that had to be unquoted or padded.
+    text: Buffer,
     origin: Option<Origin>,
     rows: usize,
     /// For each row, the offset of the byte before each of the first columns, and after the last of them.
@@ -50,10 +53,11 @@ impl Grid {
         for null in layout.nulls.iter().map(|null| &null[..]).chain([layout.schema.format.null()]) {
             null.first().into_iter().for_each(|&first| may_be_null[usize::from(first)] = true);
         }
-        let (chunk, bounds, rewritten, literals, is_clean) = Default::default();
+        let (chunk, text, bounds, rewritten, literals, is_clean) = Default::default();
         Grid {
             layout,
             chunk,
+            text,
             origin: None,
             rows: 0,
             bounds,
@@ -69,6 +73,12 @@ impl Grid {
         self.rows
     }
 
+    /// The chunk to fill next. It has the last one's memory, unless a column still does.
+    pub(super) fn next_chunk(&mut self) -> &mut Chunk {
+        self.chunk.bytes = std::mem::take(&mut self.text).into_vec().unwrap_or_default();
+        &mut self.chunk
+    }
+
     /// Finds the rows of the chunk.
     pub(super) fn index(&mut self, origin: &Origin, scanner: &mut Scanner, gate: &mut Gate) -> Result<()> {
         let (mut chunk, mut extra) = (std::mem::take(&mut self.chunk), Vec::new());
@@ -82,7 +92,7 @@ impl Grid {
         )
         .map_err(|error| locate(error, &rows, origin, &chunk))?;
         chunk.bytes.append(&mut extra);
-        self.chunk = chunk;
+        (self.text, self.chunk) = (std::mem::take(&mut chunk.bytes).into(), chunk);
         Ok(())
     }
 
@@ -150,7 +160,7 @@ impl Grid {
     #[inline(always)]
     fn bytes(&self, row: usize, columns: Range<usize>) -> &[u8] {
         let bounds = &self.bounds[row * self.stride..];
-        &self.chunk.bytes[bounds[columns.start].wrapping_add(1) as usize..bounds[columns.end] as usize]
+        &self.text[bounds[columns.start].wrapping_add(1) as usize..bounds[columns.end] as usize]
     }
 
     #[inline(always)]
@@ -177,13 +187,13 @@ impl Grid {
             .rewriting_of(row)
             .map_or(self.bounds[row * self.stride].wrapping_add(1) as usize, |line| line.start);
         let origin = self.origin.as_ref().expect("a grid with rows has an origin");
-        error.at(origin.place(self.chunk.line + count_lines(&self.chunk.bytes[..start])))
+        error.at(origin.place(self.chunk.line + count_lines(&self.text[..start])))
     }
 
     /// Whether every value is UTF-8, as it is if the chunk is and no character holds the delimiter.
     fn is_clean(&self) -> bool {
         *self.is_clean.get_or_init(|| {
-            self.layout.schema.format.delimiter.bytes().is_ascii() && bytes::is_clean(&self.chunk.bytes)
+            self.layout.schema.format.delimiter.bytes().is_ascii() && bytes::is_clean(&self.text)
         })
     }
 
@@ -226,7 +236,7 @@ impl Grid {
     /// Adjacent columns as one string, in the output's format.
     pub fn spans(&self, columns: Range<usize>, rows: &[u32], output: &TextOutput) -> Result<ArrayRef> {
         let is_kept = |null: &[u8]| {
-            *null == output.null || (!null.is_empty() && memmem::find(&self.chunk.bytes, null).is_none())
+            *null == output.null || (!null.is_empty() && memmem::find(&self.text, null).is_none())
         };
         let format = self.layout.schema.format;
         // Where an empty value is no null, a format with quotes would give it some.
@@ -236,6 +246,18 @@ impl Grid {
             && keeps_empty
             && self.is_clean()
             && self.layout.nulls.iter().all(|null| is_kept(null));
+        // Unless few rows are left, the chunk itself is the column's buffer.
+        if can_copy && self.rewritten.is_empty() && 2 * rows.len() > self.rows {
+            let start = |row: usize| self.bounds[row * self.stride + columns.start].wrapping_add(1);
+            let views = rows
+                .iter()
+                .map(|&row| view(self.bytes(row as usize, columns.clone()), 0, start(row as usize)))
+                .collect();
+            // SAFETY: the chunk is clean, and each view is of a stretch between its delimiters.
+            return Ok(Arc::new(unsafe {
+                StringViewArray::new_unchecked(views, vec![self.text.clone()], None)
+            }));
+        }
         let (mut strings, mut text) = (Strings::with_capacity(rows.len()), Vec::new());
         for row in rows.iter().map(|&row| row as usize) {
             if can_copy

@@ -63,7 +63,7 @@ impl Cursor {
 
     /// The next rows, and the number of their file.
     pub fn advance(&mut self) -> Result<Option<(&Grid, usize)>> {
-        let Some((origin, _turn)) = self.files.reader.next_chunk(&mut self.place, &mut self.grid.chunk)?
+        let Some((origin, _turn)) = self.files.reader.next_chunk(&mut self.place, self.grid.next_chunk())?
         else {
             return Ok(None);
         };
@@ -100,8 +100,8 @@ pub fn sample(layout: &Arc<TextLayout>, files: &[&DataFile], window: u64) -> (Ve
                 if source.origin.extent == Extent::Whole {
                     source.read_schema(&def)?;
                 }
-                source.next_chunk(&mut grid.chunk)?;
-                let length = grid.chunk.bytes.len();
+                let chunk = grid.next_chunk();
+                let length = source.next_chunk(chunk).map(|_| chunk.bytes.len())?;
                 grid.index(&source.origin, &mut Scanner::default(), &mut Gate::new(&layout.schema, def.rules))
                     .map(|()| (grid, length))
             };

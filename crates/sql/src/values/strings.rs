@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, BinaryViewArray, NullBufferBuilder, StringViewArray, make_view};
+use datafusion::arrow::array::{ArrayRef, BinaryViewArray, NullBufferBuilder, StringViewArray};
 use datafusion::arrow::buffer::Buffer;
 use datafusion::arrow::datatypes::DataType;
 
@@ -14,6 +14,24 @@ pub struct Strings {
     full: Vec<Buffer>,
     data: Vec<u8>,
     nulls: NullBufferBuilder,
+}
+
+/// Arrow's `make_view`, without its call and its jump on the length.
+#[inline(always)]
+pub fn view(value: &[u8], buffer: u32, offset: u32) -> u128 {
+    let length = value.len();
+    let four = |at: usize| u128::from(u32::from_le_bytes(value[at..at + 4].try_into().expect("four bytes")));
+    let content = match length {
+        0 => 0,
+        1..4 => [0, length / 2, length - 1]
+            .into_iter()
+            .fold(0, |bytes, at| bytes | u128::from(u32::from(value[at]) << (8 * at))),
+        4..=INLINE => {
+            four(0) | four(length / 2 - 2) << (8 * (length / 2 - 2)) | four(length - 4) << (8 * (length - 4))
+        }
+        _ => four(0) | u128::from(buffer) << 32 | u128::from(offset) << 64,
+    };
+    content << 32 | length as u128
 }
 
 impl Strings {
@@ -33,7 +51,7 @@ impl Strings {
         if value.len() > INLINE && self.data.capacity() - self.data.len() < value.len() {
             self.start_buffer(value.len());
         }
-        self.views.push(make_view(value, self.full.len() as u32, self.data.len() as u32));
+        self.views.push(view(value, self.full.len() as u32, self.data.len() as u32));
         if value.len() > INLINE {
             self.data.extend_from_slice(value);
         }
@@ -59,6 +77,16 @@ impl Strings {
                 DataType::BinaryView => Arc::new(BinaryViewArray::new_unchecked(views, self.full, nulls)),
                 _ => Arc::new(StringViewArray::new_unchecked(views, self.full, nulls)),
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn views_are_arrows() {
+        for value in (0..20).map(|length| &b"abcdefghijklmnopqrst"[..length]) {
+            assert_eq!(super::view(value, 3, 70_000), datafusion::arrow::array::make_view(value, 3, 70_000));
         }
     }
 }
