@@ -146,6 +146,7 @@ install_hive() (
 start_metastore() {
   daemon metastore "$JAVA_HOME/bin/java" -Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1 "-Djava.io.tmpdir=$dir/tmp" \
     "-Dderby.stream.error.file=$dir/logs/derby.log" -Dhive.metastore.uris= -cp "$conf:$(install_hive)/*" \
+    -Dlog4j.configurationFile=classpath:org/apache/spark/log4j2-defaults.properties \
     org.apache.hadoop.hive.metastore.HiveMetaStore -p "$((port + 15))"
   for _ in {1..600}; do
     (: <"/dev/tcp/127.0.0.1/$((port + 15))") 2>/dev/null && return

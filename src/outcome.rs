@@ -75,7 +75,7 @@ impl Outcome<'_> {
         log::info!("{account}");
         let [left, right] = Side::BOTH.map(|side| figures_of(&account, side));
         self.account = json!({"left": left, "right": right, "written": account.written});
-        let (spec, has_header) = (&bound.spec, !bound.plan.layout.header.is_empty());
+        let (spec, header) = (&bound.spec, &bound.plan.layout.header[..]);
         let verdict = self
             .weigh(findings(spec, &bound.tables.sides, Sides::new(|side| bound.schema(side)), &account), spec)
             .and_then(|()| {
@@ -90,7 +90,7 @@ impl Outcome<'_> {
                 self.check_rows(
                     account.written,
                     empty.map(|side| format!("the {side} table")),
-                    output.map(|output| (output, has_header)),
+                    output.map(|output| (output, header)),
                 )
             });
         self.conclude(verdict, output.is_some())
@@ -133,18 +133,18 @@ impl Outcome<'_> {
         }
     }
 
-    /// `output` is what the result would replace, and whether its first line is a header.
+    /// `output` is what the result would replace, and the result's header.
     pub fn check_rows(
         &self,
         written: u64,
         empty_input: Option<String>,
-        output: Option<(&Location, bool)>,
+        output: Option<(&Location, &[u8])>,
     ) -> Result<()> {
         match (self.flags.min_rows, empty_input.zip(output)) {
             (Some(least), _) if written < least => {
                 bail!(Check, "the result has {written} rows, which is below --min-rows {least}")
             }
-            (None, Some((input, (output, has_header)))) if written == 0 && has_rows(output, has_header) => {
+            (None, Some((input, (output, header)))) if written == 0 && has_rows(output, header) => {
                 bail!(
                     Check,
                     "the result is empty because {input} is, and {output} has rows; --min-rows 0 allows this"
@@ -176,7 +176,7 @@ impl Outcome<'_> {
 }
 
 /// What cannot be read may have rows.
-fn has_rows(output: &Location, has_header: bool) -> bool {
+fn has_rows(output: &Location, header: &[u8]) -> bool {
     if !output.status().is_ok_and(|status| status.is_some_and(|status| status.file_type != FileType::Stream))
     {
         return false;
@@ -189,9 +189,7 @@ fn has_rows(output: &Location, has_header: bool) -> bool {
         let mut start = Vec::new();
         let is_read = (file.part(LineBreaks::Quoted).open)()
             .is_ok_and(|text| text.take(1 << 20).read_to_end(&mut start).is_ok());
-        is_read
-            && start.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()).count()
-                <= usize::from(has_header)
+        is_read && start.strip_prefix(header).unwrap_or(&start).iter().all(|&byte| byte == b'\n')
     };
     !list_table(output).is_ok_and(|files| files.iter().all(is_empty))
 }

@@ -128,7 +128,10 @@ impl<'a> Top<'a> {
             [&b"total"[..], b"totals", b"grand total", b"sum"]
                 .contains(&label.strip_suffix(b":").unwrap_or(&label))
         };
-        if last.len() == self.schema.width && label.is_some_and(is_total) && self.stands_out(last) {
+        if last.len() == self.schema.width
+            && label.is_some_and(is_total)
+            && (self.stands_out(last) || self.has_a_gap(last))
+        {
             bail!(
                 Data,
                 "the {table} table's last line, {}, looks like a footer of totals; remove it (--as-is if it is a row)",
@@ -136,6 +139,15 @@ impl<'a> Top<'a> {
             );
         }
         Ok(())
+    }
+
+    /// Whether a row is empty in a column that all others fill with numbers, dates or codes.
+    fn has_a_gap(&self, odd: &Row) -> bool {
+        let is_filled = |column: usize| {
+            self.data().iter().filter(|row| *row != odd).all(|row| Look::of(&row[column]).has_digits())
+        };
+        self.data().len() > 2
+            && odd.iter().enumerate().any(|(column, value)| value.is_empty() && is_filled(column))
     }
 
     /// Whether a row has a word in a column where all others have numbers, dates or codes.

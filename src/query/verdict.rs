@@ -20,12 +20,12 @@ pub fn check_ends(planned: &QueryAccount, spec: &Spec) -> Result<()> {
         .try_for_each(|table| ends::check_alone(&Table::new(table.files.clone())?, &table.def, &table.schema))
 }
 
-/// `output` is what the result would replace, and whether its first line is a header.
+/// `output` is what the result would replace, and the result's header.
 pub fn judge(
     outcome: &mut Outcome,
     account: &QueryAccount,
     spec: &Spec,
-    output: Option<(&Location, bool)>,
+    output: Option<(&Location, &[u8])>,
 ) -> Result<()> {
     log::info!("{account}");
     outcome.account = as_json(account);
@@ -68,14 +68,21 @@ fn explain(join: &JoinAccount, spec: &Spec) -> Result<Vec<Finding>> {
         // Its partners may just have been filtered out.
         account.tables[side].unmatched = 0;
     }
+    if Side::BOTH.iter().all(|&side| account.tables[side].unmatched == 0)
+        && sources.left.text().zip(sources.right.text()).is_none()
+    {
+        return Ok(Vec::new());
+    }
+    let texts = Sides::try_new(|side| sources[side].as_text())?;
     let spec = Spec {
         how: join.how,
-        tables: Sides::new(|side| sources[side].format_with_key()),
+        tables: Sides::new(|side| texts[side].0.def.format.clone()),
+        select: Vec::new(),
         key_is_default: false,
         ..spec.clone()
     };
-    let tables = Sides::try_new(|side| Table::new(sources[side].table.files.clone()))?;
-    let found = findings(&spec, &tables, Sides::new(|side| Some(&sources[side].table.schema)), &account);
+    let tables = Sides::try_new(|side| Table::new(texts[side].0.files.clone()))?;
+    let found = findings(&spec, &tables, Sides::new(|side| Some(&texts[side].0.schema)), &account);
     let reword = |text: String| {
         text.replace("--left-", "--").replace("--right-", "--").replace("--on ", "ON ")
             + &format!(" (in the {})", join.title())

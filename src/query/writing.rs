@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use mrjoin_core::error::Result;
-use mrjoin_core::files::{DataFile, Location, STANDARD_OUTPUT};
+use mrjoin_core::files::{DataFile, FileType, Location, STANDARD_OUTPUT, Status};
 use mrjoin_core::parallel::lock;
 use mrjoin_core::spec::Spec;
 use mrjoin_sql::output::{Encoding, Opener, Partitions, Sink};
@@ -26,8 +26,18 @@ pub fn run(
 ) -> Result<()> {
     let planned = query.account();
     verdict::check_ends(&planned, spec)?;
-    let inputs: Vec<_> = planned.tables.into_iter().flat_map(|table| table.files).collect();
-    let has_header = matches!(query.encoding, Encoding::Text { has_header: true, .. });
+    // A table is an input as a whole, even if no file of it is needed.
+    let as_file = |location| DataFile {
+        location,
+        status: Status { file_type: FileType::Folder, size: 0, modified: 0 },
+        nesting: 0,
+    };
+    let inputs: Vec<_> = planned
+        .tables
+        .into_iter()
+        .flat_map(|table| table.files.into_iter().chain(table.root.map(as_file)))
+        .collect();
+    let header = query.encoding.header(&query.heading)?;
     let Some(target) = &query.target else {
         let place = flags.output().map(|path| session.locate(path)).transpose()?;
         let (destination, writer) = Destination::open(
@@ -41,7 +51,7 @@ pub fn run(
             flags.output().unwrap_or(STANDARD_OUTPUT),
             writer,
         )?)?;
-        verdict::judge(outcome, &account, spec, place.as_ref().map(|place| (place, has_header)))?;
+        verdict::judge(outcome, &account, spec, place.as_ref().map(|place| (place, &header[..])))?;
         return destination.commit();
     };
 
@@ -55,8 +65,19 @@ pub fn run(
     // They are taken back first, so that after an error they are removed even if a thread still has the sink.
     let account = query.run(&sink);
     let (written, destinations): (Vec<_>, Vec<_>) = std::mem::take(&mut *lock(&staged)).into_iter().unzip();
-    verdict::judge(outcome, &account?, spec, written.first().map(|(_, place)| (place, has_header)))?;
-    destinations.into_iter().try_for_each(Destination::commit)?;
+    verdict::judge(outcome, &account?, spec, written.first().map(|(_, place)| (place, &header[..])))?;
+    for (done, destination) in destinations.into_iter().enumerate() {
+        match destination.commit() {
+            Err(error) if done > 0 => {
+                target.register(&written[..done])?;
+                return Err(error.at(format_args!(
+                    "only {done} of {} partitions were replaced; run the statement again",
+                    written.len()
+                )));
+            }
+            outcome => outcome?,
+        }
+    }
     target.register(&written)
 }
 

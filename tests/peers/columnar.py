@@ -40,6 +40,8 @@ def types():
     for codec in "snappy", "gzip", "brotli", "zstd", "lz4", "none":
         write("c.parquet", {"n": [1, None], "s": ["å" * 20, ""]}, compression=codec, data_page_version="2.0")
         gives("select * from 'c.parquet'", ["1 " + "å" * 20, "NULL "])
+    write("large.parquet", {"n": range(5_000_000)}, compression="none", use_dictionary=False, row_group_size=5_000_000)
+    gives("select max(n) from 'large.parquet'", ["4999999"])
     unsigned = {str(bits): arrow.array([2**bits - 1], f"uint{bits}") for bits in (8, 16, 32, 64)}
     write(
         "u.parquet",
@@ -54,6 +56,8 @@ def types():
     gives("select * from '96.parquet'", ["0001-01-01 00:00:01"])
     write("ns.orc", {"t": arrow.array([1_000_000_001], arrow.timestamp("ns")), "d": [early.date()]})
     gives("select * from 'ns.orc'", ["1970-01-01 00:00:01 0001-01-01"])
+    write("born.orc", {"t": [early.replace(year=1965, microsecond=250000)]})
+    gives("select * from 'born.orc'", ["1965-01-01 00:00:01.25"])
     write("big.orc", {"n": [-(2**63), 2**63 - 1, 0, 2**62] * 5 + list(range(2**63 - 50, 2**63, 7))})
     gives("select min(n), max(n), count(*) from 'big.orc'", [f"{-(2**63)} {2**63 - 1} 28"])
     duckdb.sql(
@@ -81,6 +85,14 @@ def grown_schemas():
         "create table t (k int, v string, later int) stored as orc location 'old'; select v, k, later from t",
         ["x 1 NULL"],
     )
+    write("old/b.orc", {"k": [2], "v": ["y"]})
+    gives("select * from 'old'", ["1 x", "2 y"])
+    write("lossy/a.parquet", {"n": [2**53 + 1]})
+    write("lossy/b.parquet", {"n": [0.5]})
+    refused("select * from 'lossy'", "the file has it as")
+    write("days/day=1/a.parquet", {"n": [1], "day": ["1"]})
+    write("days/day=2/a.parquet", {"n": [2], "added": ["x"]})
+    gives("select n, added, day from 'days' where day >= '1'", ["1 NULL 1", "2 x 2"])
     Path("orc/c.txt").write_text("1\n")
     refused("select k from 'orc'", "c.txt", "neither")
 
@@ -124,6 +136,10 @@ def by_flags():
         "Bo",
     ]
     assert flags("cars.csv", "people.parquet", "--on", "id", "--how", "anti") == ["id,car", "02,Fiat"]
+    write("blank.parquet", {"k": [" ", "", "na", "x"]})
+    assert flags("blank.parquet", "blank.parquet", "--on", "k", "--ignore", "spaces,case", "--null", "NA") == ["k", "x"]
+    write("doubles.parquet", {"id": [1.0, 2.0]})
+    refused("select * from 'doubles.parquet' d join 'cars.csv' c on cast(d.id as string) = c.id", "--ignore zeros")
     flags("people.parquet", "pets", "--on", "1", "-o", "out.parquet")
     assert parquet.read_table("out.parquet").to_pylist() == [
         {"id": 2, "name": "Bo", "name_right": "Tom", "kind": "cat"}
@@ -143,6 +159,11 @@ def damaged():
         "m": [Decimal(n) / 4 for n in rows],
         "t": arrow.array(rows, arrow.timestamp("ms")),
     }
+    write("circle.orc", {"n": [1]})
+    Path("circle.orc").write_bytes(
+        Path("circle.orc").read_bytes().replace(b"\x08\x0c\x12\x01\x01", b"\x08\x0c\x12\x01\x00")
+    )
+    refused("select * from 'circle.orc'", "circle.orc", "no tree")
     errors = 0
     for form, codec in [("parquet", "none"), ("parquet", "snappy"), ("orc", "uncompressed"), ("orc", "zlib")]:
         write(f"whole.{form}", table, compression=codec)

@@ -75,6 +75,8 @@ for line in Path(__file__).with_suffix(".txt").read_text().splitlines():
             "group": f" from {ROWS} group by k",
             "none": f" from {ROWS} where o < 0",
             "rows": f" from {ROWS}",
+            "rollup": f" from {ROWS} group by k, b with rollup",
+            "sets": f" from {ROWS} group by k, b grouping sets ((k), (b))",
         }
         differences += compare(expressions, rest[kind])
         checked += len(expressions)

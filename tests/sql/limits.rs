@@ -25,6 +25,9 @@ fn statements_past_a_limit_are_refused() {
         .collect();
     dir.sql(&format!("with t0 as (select 1), {} select * from t39", doubling.join(", ")), "")
         .fails(2, "limit of 1000");
+    dir.sql(&format!("select {}1{}", "nullif(".repeat(30), ", 2)".repeat(30)), "").fails(2, "limit of 8000");
+    dir.sql(&format!("{}select 1{}", "select 1 where 1 not in (".repeat(30), ")".repeat(30)), "")
+        .fails(2, "limit of 1000");
     dir.sql("create view v as select * from v; select * from v", "").fails(2, "names itself");
 }
 
@@ -71,4 +74,13 @@ fn the_tasks_link_neither_arrow_nor_tokio() {
                 .any(|task| links(task, name))
         );
     }
+}
+
+#[test]
+fn a_join_without_an_equality_spills_too() {
+    let dir = Dir::new();
+    dir.sh(r#"awk 'BEGIN { for (n = 1; n <= 100000; n++) printf "%d\t%0300d\n", n, n }' >t; seq 5 6 >u"#)
+        .ok();
+    let sql = "select count(*), max(length(v)) from 't' t(k, v) where k < 0 or exists (select 1 from 'u' u(w) where k > w)";
+    dir.sql(sql, "--memory 8m --threads 1").prints("99995\t300\n");
 }

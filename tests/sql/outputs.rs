@@ -62,3 +62,22 @@ fn a_bad_result_leaves_the_old_one() {
     dir.sql("select 1; select 2", "-o out").fails(2, "2 statements give rows");
     dir.sql("select * from 't'", "--dry-run -o new; ls new").fails(2, "No such file");
 }
+
+#[test]
+fn partitions_never_lose_or_double_rows() {
+    let dir = Dir::new();
+    let alike = "select * from (values (1, null), (2, 'A'), (3, '__HIVE_DEFAULT_PARTITION__')) t(n, k)";
+    dir.sql(alike, "-o out --partition-by k").fails(4, "would share the partition");
+    dir.sql("select 1 as a, 2 as b", "-o out --partition-by a").ok();
+    dir.sql("select 1 as a, 2 as b", "-o out --partition-by b").fails(8, "only partitions by b");
+    dir.sql("select 1 as a, 2 as b", "-o new --partition-by a,a").fails(2, "each column once");
+    dir.sql("insert overwrite directory 'out' select count(*) from 'out' where a = 9", "--overwrite")
+        .fails(8, "would replace the input");
+    let script = "create table t (s string) partitioned by (month int) location 't';
+        insert overwrite table t partition (month = 1) select 'new'; select s from t";
+    dir.write("t/MONTH=01/old", "old\n").sql(script, "").prints("new\n");
+    dir.write("empty.csv", "id,pet\n")
+        .write("old.csv", "1,Rex\n")
+        .sql("select * from 'empty.csv'", "-o old.csv")
+        .fails(9, "--min-rows 0");
+}

@@ -54,6 +54,13 @@ fn bytes_in_any_encoding_pass_unchanged() {
 }
 
 #[test]
+fn an_alias_may_have_its_columns_name() {
+    let sql =
+        "select product, sum(qty) qty from 'o.csv' group by product having qty > 9 order by sum(qty) desc";
+    shop().sql(sql, "").prints("product,qty\n8,100\n007,10\n");
+}
+
+#[test]
 fn an_alias_is_not_taken_for_a_header() {
     Dir::new().write("t", "n\t1\nb\t2\n").sql("select count(*) as n from 't' order by n", "").prints("2\n");
 }
@@ -192,12 +199,54 @@ fn a_metastore_that_cannot_be_used_is_named() {
 #[test]
 fn two_tables_give_the_same_rows_in_the_cores_loop() {
     let dir = Dir::new();
-    dir.write("a.csv", "k,v,w\n1,\\N,\"\"\n2,\"x,\\N\",\n\\N,y,z\n,y,z\n\n4,\"two\nlines\",5\" disk\n");
-    dir.write("b.csv", "k,u\n1,p\n1,\\N\n3,q\n,r\n4,s\n");
+    dir.write(
+        "a.csv",
+        "k,v,w\n1,\\N,\"\"\n2,\"x,\\N\",\n\\N,y,z\n,y,z\n\n\"\",e,e\n4,\"two\nlines\",5\" disk\n",
+    );
+    dir.write("b.csv", "k,u\n1,p\n1,\\N\n3,q\n,r\n\"\",e\n4,s\n");
     for join in ["inner", "left", "right", "full", "left semi", "left anti"] {
         let sql = format!("select * from 'a.csv' a {join} join 'b.csv' b on a.k = b.k");
         // A LIMIT is more than flags can say.
         let general = dir.sql(&format!("{sql} limit 99"), "").ok();
         dir.sql(&sql, "").gives(&general.stdout).says(general.stderr.lines().next().unwrap());
     }
+}
+
+#[test]
+fn what_could_be_misread_is_refused() {
+    let dir = shop();
+    dir.write("amounts.csv", "n,day\n900,1/5/2026\n\"1,200\",12/31/2025\n")
+        .write("twice.csv", "id,v,v\n1,2,3\n");
+    dir.write("total.csv", "id,name,n\n1,a,5\n2,b,6\n3,c,7\n,Total,18\n").write("mixed.csv", "w\n1.5\n007\n");
+    let correlated = |inner: &str| {
+        format!(
+            "select id from 'o.csv' o where exists ({})",
+            inner.replace("ROWS", "from 'n.csv' n where n.id = o.id")
+        )
+    };
+    for (sql, code, words) in [
+        ("select max(n) from 'amounts.csv'", 4, "1,200"),
+        ("select n from 'amounts.csv' where day > '2026-01-01'", 4, "1/5/2026"),
+        ("select v from 'twice.csv'", 2, "no column v"),
+        ("select sum(n) from 'total.csv'", 4, "footer of totals"),
+        ("select id from 'n.csv' n join 'mixed.csv' m on n.w = m.w order by n.w", 2, "CAST both"),
+        ("select upper(id) over () from 'n.csv'", 2, "no aggregate"),
+        (&correlated("select count(*) ROWS"), 2, "below an aggregate"),
+        (&correlated("select 1 ROWS limit 1 offset 1"), 2, "below OFFSET"),
+        (&correlated("select rank() over (order by w) ROWS"), 2, "below a window"),
+        (&correlated("select 1 from 'p.csv' left join (select * ROWS) x on true"), 2, "below an outer"),
+    ] {
+        dir.sql(sql, "").fails(code, words);
+    }
+}
+
+#[test]
+fn a_header_of_words_is_found_without_its_names() {
+    let dir = Dir::new();
+    dir.write("usual.csv", "name,town\nAnn,Oslo\n")
+        .write("t/a", "who\nAnn\n")
+        .write("t/b", "who\nBo\n")
+        .write("words", "Ann\tOslo\n");
+    dir.sql("select count(*) from 'usual.csv' union all select count(*) from 't'", "").gives("_c0\n1\n2\n");
+    dir.sql("select count(*) from 'words'", "").prints("1\n").says("first row as data");
 }

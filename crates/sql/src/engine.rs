@@ -24,6 +24,7 @@ use tokio::runtime::Runtime;
 use crate::exec::Operators;
 use crate::failure::{Fallible, Ours, carried};
 use crate::output::Sink;
+use crate::pool::Pool;
 use crate::values::Zone;
 
 /// Planning and evaluation recurse as deep as a statement nests. Only what is touched of this is ever memory.
@@ -65,7 +66,7 @@ impl Engine {
             .with_mode(DiskManagerMode::Directories(vec![folder.path.into()]))
             .with_max_temp_directory_size(u64::MAX);
         let environment = RuntimeEnvBuilder::new()
-            .with_memory_pool(Arc::new(FairSpillPool::new(library_budget)))
+            .with_memory_pool(Arc::new(Pool(FairSpillPool::new(library_budget))))
             .with_disk_manager_builder(disk);
         let state = SessionStateBuilder::new()
             .with_config(config.into())

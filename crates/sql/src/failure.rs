@@ -22,7 +22,7 @@ impl<T, E: Into<DataFusionError>> Ours<T> for Result<T, E> {
     }
 }
 
-fn translate(error: &DataFusionError) -> Error {
+pub fn translate(error: &DataFusionError) -> Error {
     let first = error.iter().next().unwrap_or(error);
     let root = first.find_root();
     // The library goes on to list signatures, and to ask for bug reports.
@@ -47,7 +47,12 @@ fn translate(error: &DataFusionError) -> Error {
         DataFusionError::Plan(text) => {
             let ours =
                 text.split_once(OPEN).and_then(|(_, rest)| rest.split_once(CLOSE)).map(|(ours, _)| ours);
-            Error::new(Kind::Usage, first_line(ours.unwrap_or(text)))
+            // It speaks of a wildcard where there is none, and goes on to spell out every aggregate.
+            let ungrouped = text
+                .split_once("While expanding wildcard, ")
+                .and_then(|(_, rest)| rest.split_once(", currently"))
+                .map(|(cause, _)| cause);
+            Error::new(Kind::Usage, first_line(ours.or(ungrouped).unwrap_or(text)))
         }
         other => Error::new(Kind::Usage, first_line(&other.to_string())),
     };

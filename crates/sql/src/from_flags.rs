@@ -11,6 +11,7 @@ use mrjoin_core::spec::{JoinType, Spec};
 use mrjoin_core::text::Text;
 
 use crate::catalog::Table;
+use crate::semantics::analysis::bits_of;
 use crate::syntax::parse_query;
 use crate::values::TEXT;
 use crate::values::bytes::protect;
@@ -59,15 +60,24 @@ pub fn query(spec: &Spec, tables: &Sides<Arc<Table>>) -> Result<(Box<ast::Query>
         }
     }
     let literal = |text: &Text| format!("'{}'", protect(text).replace('\\', r"\\").replace('\'', r"\'"));
-    let nulls = spec.nulls.iter().chain([&Text::default()]).map(literal).collect::<Vec<_>>().join(", ");
+    let loosely = |key: String| {
+        if spec.ignore.is_empty() {
+            key
+        } else {
+            format!("coalesce(`$loosely`({key}, {}), '')", bits_of(&spec.ignore))
+        }
+    };
+    let nulls =
+        spec.nulls.iter().chain([&Text::default()]).map(literal).map(loosely).collect::<Vec<_>>().join(", ");
     let test = |(&left, &right): (&usize, &usize)| match pair(Sides { left, right }) {
-        [ours, theirs] if is_text(Side::Left, left) || is_text(Side::Right, right) => {
-            format!("{ours} = {theirs} and {ours} not in ({nulls})")
+        [ours, theirs]
+            if spec.nulls.is_empty() && !is_text(Side::Left, left) && !is_text(Side::Right, right) =>
+        {
+            format!("{ours} = {theirs}")
         }
-        [ours, theirs] if !spec.nulls.is_empty() => {
-            format!("{ours} = {theirs} and cast({ours} as string) not in ({nulls})")
+        [ours, theirs] => {
+            format!("{ours} = {theirs} and {} not in ({nulls})", loosely(format!("cast({ours} as string)")))
         }
-        [ours, theirs] => format!("{ours} = {theirs}"),
     };
     let on: Vec<_> = projection(Side::Left).key.iter().zip(&projection(Side::Right).key).map(test).collect();
     let [left, right] = Side::BOTH.map(|side| {

@@ -21,6 +21,8 @@ mod exec;
 
 pub mod output;
 
+mod pool;
+
 mod engine;
 
 mod planner;
@@ -33,7 +35,7 @@ mod session;
 
 pub use columnar::{recognise, stored_rows};
 pub use engine::STACK;
-pub use exec::account::{JoinAccount, KeySource, QueryAccount, TableAccount, TextTable};
+pub use exec::account::{JoinAccount, QueryAccount, TableAccount};
 pub use query::Query;
 pub use session::{Options, OutputFormat, Session};
 pub use syntax::expressions::function_names;

@@ -152,6 +152,7 @@ impl Session {
         };
         let mut heading = Heading { names, types: Vec::new(), spans };
         if let Some(target) = target.as_ref().filter(|_| is_shaped) {
+            // The casts that it adds need the first analysis's types, and then an analysis of their own.
             plan = target.shape(analyse(plan, &engine.config(), &spec.ignore).ours()?, &mut heading)?;
         }
         let plan = analyse(plan, &engine.config(), if is_shaped { &[] } else { &spec.ignore }).ours()?;
@@ -189,16 +190,17 @@ impl Session {
     ) -> Result<(Option<Target>, Encoding)> {
         match written {
             None => {
-                let partitioned =
-                    self.options.partitioned.clone().map(|(path, columns)| {
-                        self.locate(&path).map(|folder| Target::folder(folder, columns))
-                    });
+                let partitioned = self
+                    .options
+                    .partitioned
+                    .clone()
+                    .map(|(path, columns)| Target::folder(self.locate(&path)?, columns));
                 Ok((partitioned.transpose()?, self.encoding_of_flags(mentions, is_named)?))
             }
             Some(syntax::Target::Directory { path, storage }) => {
                 let layout = declared::layout(path, storage, &Default::default(), width, BadRows::Fail)?;
                 Ok((
-                    Some(Target::folder(self.locate(path)?, Vec::new())),
+                    Some(Target::folder(self.locate(path)?, Vec::new())?),
                     self.encoding_of(path, storage, &layout)?,
                 ))
             }

@@ -1,19 +1,21 @@
 //! The folder, table or partitions that a query's rows replace.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, StringViewArray};
-use datafusion::arrow::datatypes::DataType;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast, lit, when};
 use mrjoin_core::error::{Result, bail};
-use mrjoin_core::files::Location;
+use mrjoin_core::files::{FileType, Location};
+use mrjoin_core::input::DEFAULT_PARTITION;
 use mrjoin_core::text::{count, list};
 
-use crate::catalog::{Listing, Table, partition_name, partition_values};
+use crate::catalog::{Column, Listing, Table, partition_name, partition_values};
 use crate::failure::Ours;
 use crate::output::Heading;
 use crate::semantics;
 use crate::values::TEXT;
+use crate::values::format::formatter;
 
 #[derive(Clone)]
 pub struct Target {
@@ -22,12 +24,21 @@ pub struct Target {
     pub dynamic: Vec<String>,
     /// The name of the partition that the statement gives, or of its first levels.
     fixed: String,
+    /// The partitions that exist, by the names that we would give them.
+    spellings: HashMap<String, Vec<String>>,
     table: Option<Arc<Table>>,
 }
 
 impl Target {
-    pub(crate) fn folder(folder: Location, dynamic: Vec<String>) -> Target {
-        Target { folder, dynamic, fixed: String::new(), table: None }
+    pub(crate) fn folder(folder: Location, dynamic: Vec<String>) -> Result<Target> {
+        let lower: HashSet<_> = dynamic.iter().map(|key| key.to_lowercase()).collect();
+        if lower.len() < dynamic.len() || dynamic.iter().any(|key| key.starts_with('.')) {
+            bail!(Usage, "--partition-by takes each column once, and none whose name would hide its folders");
+        }
+        if !dynamic.is_empty() {
+            folders_below(&folder, &dynamic, "")?;
+        }
+        Ok(Target { folder, dynamic, fixed: String::new(), spellings: HashMap::new(), table: None })
     }
 
     pub(crate) fn table(table: Arc<Table>, given: &[(String, Option<String>)]) -> Result<Target> {
@@ -67,23 +78,27 @@ impl Target {
                 keys[fixed].name
             );
         }
-        // As in Spark, the folder of month = '01' is month=1 if that is an integer.
-        let canonical = |(key, value): (&crate::catalog::Column, Option<&str>)| {
-            let typed = semantics::cast::cast(
-                &(Arc::new(StringViewArray::from(vec![value])) as ArrayRef),
-                key.data_type.as_ref().unwrap_or(&TEXT),
-                Default::default(),
-            )?;
-            let mut text = Vec::new();
-            crate::values::format::formatter(&typed)?(0, &mut text);
-            Ok((key.name.clone(), text))
+        let fixed_name = canonical(keys, values.into_iter().flatten())?;
+        let existing = match &table.listing {
+            _ if keys.is_empty() => Vec::new(),
+            Listing::Metastore(registered, _) => registered.partition_names(&[])?,
+            _ => {
+                folders_below(&table.location, &Vec::from_iter(keys.iter().map(|key| key.name.clone())), "")?
+            }
         };
-        let fixed_values = keys.iter().zip(values).take(fixed).map(canonical).collect::<Result<Vec<_>>>()?;
+        let mut spellings = HashMap::<_, Vec<_>>::new();
+        for name in existing {
+            spellings
+                .entry(canonical(keys, partition_values(&name)).unwrap_or_default())
+                .or_default()
+                .push(name);
+        }
         let dynamic = keys[fixed..].iter().map(|key| key.name.clone()).collect();
         Ok(Target {
             folder: table.location.clone(),
             dynamic,
-            fixed: partition_name(fixed_values),
+            fixed: fixed_name,
+            spellings,
             table: Some(table),
         })
     }
@@ -138,45 +153,38 @@ impl Target {
         }
         heading.names.truncate(stored);
         heading.spans = vec![None; stored];
-        let shaped = LogicalPlanBuilder::from(plan).project(exprs).ours()?;
         // An empty string is the default partition too, and must sort with the nulls.
-        let key = |column| Expr::Column(column).sort(true, true);
-        let is_text = |index: &usize| shaped.schema().field(*index).data_type() == &DataType::Utf8View;
-        let empty_as_null = |(index, column): (usize, datafusion::common::Column)| {
-            let own = Expr::Column(column.clone());
-            match index >= stored && is_text(&index) {
-                true => {
-                    datafusion::logical_expr::when(own.clone().not_eq(datafusion::logical_expr::lit("")), own)
-                        .end()
-                        .map(|value| value.alias_qualified(column.relation, column.name))
-                }
-                false => Ok(own),
-            }
-        };
-        let exprs = shaped
+        for key in exprs.iter_mut().skip(stored) {
+            let (name, text) = (key.schema_name().to_string(), cast(key.clone().unalias(), TEXT));
+            *key =
+                when(text.clone().not_eq(lit("")), text).end().ours()?.alias(format!("{name} (partition)"));
+        }
+        let shaped = LogicalPlanBuilder::from(plan).project(exprs).ours()?;
+        let keys: Vec<_> = shaped
             .schema()
             .columns()
             .into_iter()
-            .enumerate()
-            .map(empty_as_null)
-            .collect::<Result<Vec<_>, _>>()
-            .ours()?;
-        let keys: Vec<_> = shaped.schema().columns().into_iter().skip(stored).map(key).collect();
-        if keys.is_empty() {
-            shaped.build()
-        } else {
-            shaped.project(exprs).and_then(|rows| rows.sort(keys)?.build())
-        }
-        .ours()
+            .skip(stored)
+            .map(|key| Expr::Column(key).sort(true, true))
+            .collect();
+        if keys.is_empty() { shaped } else { shaped.sort(keys).ours()? }.build().ours()
     }
 
-    fn whole_name(&self, dynamic: &str) -> String {
-        format!("{}/{dynamic}", self.fixed).trim_matches('/').into()
+    /// A partition that exists keeps its spelling, such as month=01.
+    fn whole_name(&self, dynamic: &str) -> Result<String> {
+        let name: String = format!("{}/{dynamic}", self.fixed).trim_matches('/').into();
+        match self.spellings.get(&name).filter(|_| !name.is_empty()).map_or(&[][..], Vec::as_slice) {
+            [] => Ok(name),
+            [one] => Ok(one.clone()),
+            several => {
+                bail!(Output, "{} are one partition of {}; merge them first", list(several), self.folder)
+            }
+        }
     }
 
     /// The folder for the partition with these dynamic values. One that the metastore has already may lie anywhere.
     pub fn place(&self, dynamic: &str) -> Result<Location> {
-        let name = self.whole_name(dynamic);
+        let name = self.whole_name(dynamic)?;
         if let Some(Table {
             listing: Listing::Metastore(registered, mounts),
             declaration: Some(declaration),
@@ -209,13 +217,51 @@ impl Target {
             return Ok(());
         };
         let describe = |(dynamic, _): &(String, Location)| {
-            let name = self.whole_name(dynamic);
+            let name = self.whole_name(dynamic)?;
             let location =
                 format!("{}/{name}", declaration.location.as_deref().unwrap_or("").trim_end_matches('/'));
-            (name.clone(), partition_values(&name), location)
+            Ok((name.clone(), partition_values(&name), location))
         };
         let advice =
             format_args!("the files of {table} are in place, but not registered; run the statement again");
-        registered.record(&written.iter().map(describe).collect::<Vec<_>>()).map_err(|error| error.at(advice))
+        registered
+            .record(&written.iter().map(describe).collect::<Result<Vec<_>>>()?)
+            .map_err(|error| error.at(advice))
     }
+}
+
+/// As in Spark, the folder of `month = '01'` is `month=1` if that is an integer.
+fn canonical(keys: &[Column], values: impl IntoIterator<Item = impl AsRef<str>>) -> Result<String> {
+    let mut parts = Vec::new();
+    for (key, value) in keys.iter().zip(values) {
+        let (value, mut text) = (value.as_ref(), Vec::new());
+        if value != DEFAULT_PARTITION {
+            let given: ArrayRef = Arc::new(StringViewArray::from(vec![value]));
+            formatter(&semantics::cast::cast(
+                &given,
+                key.data_type.as_ref().unwrap_or(&TEXT),
+                Default::default(),
+            )?)?(0, &mut text);
+        }
+        parts.push((&key.name, text));
+    }
+    Ok(partition_name(parts))
+}
+
+/// The names of the partitions in a folder, which are not looked into. Anything else would make it unreadable.
+fn folders_below(folder: &Location, keys: &[String], above: &str) -> Result<Vec<String>> {
+    let Some((key, deeper)) = keys.split_first() else { return Ok(vec![above.trim_end_matches('/').into()]) };
+    let (mut names, start) = (Vec::new(), partition_name([(key, b"x".to_vec())]).to_lowercase());
+    for (name, status) in if folder.status()?.is_some() { folder.list()? } else { Vec::new() } {
+        if status.file_type == FileType::Folder && name.to_lowercase().starts_with(&start[..start.len() - 1])
+        {
+            names.extend(folders_below(&folder.join(&name), deeper, &format!("{above}{name}/"))?);
+        } else if !name.starts_with(['.', '_']) {
+            bail!(
+                Output,
+                "{folder} holds {name}, where only partitions by {key} may be; move it, or write elsewhere"
+            );
+        }
+    }
+    Ok(names)
 }

@@ -81,7 +81,13 @@ impl<'a> Encoder<'a> {
             let key = self.keys.key(
                 &self.scan.projection.key,
                 #[inline(always)]
-                |column| row.value(column),
+                |column| {
+                    if self.scan.has_one_null && row.is_literal(column) {
+                        literal_key(row.value(column))
+                    } else {
+                        row.value(column)
+                    }
+                },
             );
             if key == NULL {
                 *null_keyed += 1;
@@ -97,6 +103,12 @@ impl<'a> Encoder<'a> {
         }
         Ok(true)
     }
+}
+
+/// Stands for a value that only looks like a null. No row's own value has these bytes, which are no text.
+#[cold]
+fn literal_key(value: &[u8]) -> &'static [u8] {
+    if value.is_empty() { b"\xFF\n\"\"" } else { b"\xFF\n\\N" }
 }
 
 /// A body that cannot be taken from the row in one stretch.

@@ -104,7 +104,7 @@ pub struct Scan {
     pub nulls: Vec<Text>,
     pub ignore: Vec<Ignore>,
     pub keeps_null_keys: bool,
-    /// Whether `\N` in any column is written as the output's null, as in a query, and not as it stands.
+    /// As in a query: `\N` in any column is written as the output's null, and a key of `""` is no null.
     pub has_one_null: bool,
 }
 

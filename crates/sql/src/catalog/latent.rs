@@ -11,7 +11,7 @@ use crate::values::{TIMESTAMP, Zone, parse};
 pub enum Latent {
     Text,
     Typed(DataType),
-    /// Numbers or dates, but for this word.
+    /// Numbers or dates, but for this value.
     Blocked(Text),
 }
 
@@ -39,8 +39,7 @@ impl Seen {
             {
                 Some(Seen::Timestamp)
             }
-            // A leading zero marks a code, which must not lose it.
-            _ if matches!(whole, [b'0', b'0'..=b'9', ..]) || !digits.last()?.is_ascii_digit() => None,
+            _ if parse::is_code(value) || !digits.last()?.is_ascii_digit() => None,
             _ if whole.iter().chain(places).all(u8::is_ascii_digit) => {
                 Some(Seen::Exact(whole.len(), places.len()))
             }
@@ -61,19 +60,35 @@ impl Seen {
     }
 }
 
+/// A number with spaces, a plus or separators, or a date with slashes, which would be in a wrong order as text.
+fn is_dressed_up(value: &[u8]) -> bool {
+    let bare: Vec<_> = value.trim_ascii().iter().copied().filter(|byte| !b"+,".contains(byte)).collect();
+    let parts: Vec<_> = value
+        .split(|&byte| byte == b'/')
+        .map(|part| part.iter().all(u8::is_ascii_digit).then_some(part.len()))
+        .collect();
+    (bare != value && Seen::of(&bare).is_some()) || matches!(parts[..], [Some(1 | 2), Some(1 | 2), Some(4)])
+}
+
 impl Latent {
     pub fn of<'a>(values: impl Iterator<Item = &'a [u8]>) -> Latent {
-        let (mut all, mut typed, mut words, mut word) = (None, 0, 0, None);
+        let (mut all, mut typed, mut words, mut word, mut dressed_up) = (None, 0, 0, None, None);
         for value in values.filter(|value| !value.is_empty()) {
             match Seen::of(value).map(|seen| all.map_or(Some(seen), |all: Seen| all.with(seen))) {
                 Some(Some(seen)) => (all, typed) = (Some(seen), typed + 1),
-                None if *word.get_or_insert(value) == value && !value.iter().any(u8::is_ascii_digit) => {
+                None if is_dressed_up(value) => dressed_up = dressed_up.or(Some(value)),
+                None if (*word.get_or_insert(value) == value || is_marker(value))
+                    && !value.iter().any(u8::is_ascii_digit) =>
+                {
                     words += 1
                 }
                 _ => return Latent::Text,
             }
         }
         match (all, word) {
+            (_, word) if word.is_none_or(is_marker) && dressed_up.is_some() => {
+                Latent::Blocked(dressed_up.unwrap_or_default().into())
+            }
             (None, _) => Latent::Text,
             (_, Some(word)) if is_marker(word) || typed >= 3 * words => Latent::Blocked(word.into()),
             (_, Some(_)) => Latent::Text,

@@ -5,6 +5,7 @@ mod latent;
 mod listing;
 mod partition;
 mod table;
+mod text_columns;
 mod undeclared;
 
 use std::collections::HashMap;

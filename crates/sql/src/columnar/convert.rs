@@ -8,7 +8,7 @@ use datafusion::arrow::datatypes::DataType::{self, *};
 use mrjoin_core::error::{Result, bail};
 
 use crate::failure::Ours;
-use crate::semantics::types::common;
+use crate::semantics::types::widens_to;
 use crate::values::bytes::{has_stand_ins, is_clean, protect};
 use crate::values::{TEXT, TIMESTAMP, type_name};
 
@@ -59,9 +59,7 @@ pub fn as_declared(array: &ArrayRef, wanted: &DataType, is_padded: bool) -> Resu
             cast(array, wanted)
         }
         (Ok(Decimal128(_, scale)), Decimal128(_, wider)) if scale <= wider => cast(array, wanted),
-        (Ok(own), _) if own.is_numeric() && common(own, wanted).is_ok_and(|shared| shared == *wanted) => {
-            cast(array, wanted)
-        }
+        (Ok(own), _) if widens_to(own, wanted) => cast(array, wanted),
         _ => bail!(
             Data,
             "the file has it as {}, and the table as {}",

@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use datafusion::arrow::array::{ArrayRef, AsArray, Date32Array, Int64Array};
+use datafusion::arrow::compute::max;
 use datafusion::arrow::datatypes::{DataType, Decimal128Type, Field, Schema, TimestampMicrosecondType};
 use mrjoin_core::files::DataFile;
 use orc_rust::array_decoder::NaiveStripeDecoder;
-use orc_rust::compression::Decompressor;
+use orc_rust::compression::{Compression, Decompressor};
 use orc_rust::projection::ProjectionMask;
 use orc_rust::reader::ChunkReader;
 use orc_rust::reader::metadata::{FileMetadata, read_metadata};
 use orc_rust::statistics::TypeStatistics;
-use orc_rust::stripe::Stripe;
+use orc_rust::stripe::{Stripe, StripeMetadata};
 use prost::Message;
 
 use super::fetch::{self, Fetched};
@@ -30,10 +31,26 @@ const EPOCH: i64 = 16_436 * DAY;
 struct PostScript {
     #[prost(uint64, tag = "1")]
     footer_length: u64,
+    #[prost(int32, tag = "2")]
+    compression: i32,
+    #[prost(uint64, optional, tag = "3")]
+    block_size: Option<u64>,
+    #[prost(uint64, optional, tag = "5")]
+    metadata_length: Option<u64>,
+}
+
+#[derive(Message)]
+struct Type {
+    #[prost(int32, tag = "1")]
+    kind: i32,
+    #[prost(uint32, repeated, tag = "2")]
+    children: Vec<u32>,
 }
 
 #[derive(Message)]
 struct Footer {
+    #[prost(message, repeated, tag = "4")]
+    types: Vec<Type>,
     #[prost(uint32, tag = "9")]
     writer: u32,
     #[prost(bytes, optional, tag = "10")]
@@ -72,15 +89,15 @@ impl Orc {
     pub fn open(file: &DataFile) -> Decoded<Orc> {
         const JAVA: u32 = 0;
         const JULIAN_GREGORIAN: i32 = 1;
-        let (metadata, size) = (
-            read_metadata(&mut Parts { file, fetched: Fetched::default(), footer: None })?,
-            file.status.size,
-        );
+        let size = file.status.size;
         let tail = fetch::read(file, size.saturating_sub(256)..size)?;
         let length = usize::from(tail[tail.len() - 1]) + 1;
         let (script, end) =
             (PostScript::decode(&tail[tail.len() - length..tail.len() - 1])?, size - length as u64);
-        let footer: Footer = message(file, end.wrapping_sub(script.footer_length)..end, &metadata)?;
+        let footer: Footer =
+            message(file, end.wrapping_sub(script.footer_length)..end, compression(&script)?)?;
+        footer.check_types()?;
+        let metadata = read_metadata(&mut Parts { file, fetched: Fetched::default(), footer: None })?;
         if footer.encryption.is_some() {
             return Err("it is encrypted".into());
         }
@@ -90,14 +107,52 @@ impl Orc {
     }
 }
 
+impl Footer {
+    /// The library follows the types wherever they lead, also in circles. Each has one parent, which comes before it.
+    fn check_types(&self) -> Decoded<()> {
+        const DEEPEST: usize = 100;
+        let mut depths = vec![0; self.types.len()];
+        for (parent, child) in self
+            .types
+            .iter()
+            .enumerate()
+            .flat_map(|(parent, own)| own.children.iter().map(move |&child| (parent, child as usize)))
+        {
+            if child <= parent || depths.get(child) != Some(&0) || depths[parent] == DEEPEST {
+                return Err("its types are no tree".into());
+            }
+            depths[child] = depths[parent] + 1;
+        }
+        Ok(())
+    }
+}
+
+/// A message as it is stored, in one block that needs no decompressing.
+fn stored(message: &impl Message, is_compressed: bool) -> Vec<u8> {
+    let header = (2 * message.encoded_len() as u32 + 1).to_le_bytes();
+    [&header[..if is_compressed { 3 } else { 0 }], &message.encode_to_vec()].concat()
+}
+
+/// The library makes this only from a whole file, so it is shown one without columns.
+fn compression(script: &PostScript) -> Decoded<Option<Compression>> {
+    const STRUCT: i32 = 12;
+    let mut file = stored(
+        &Footer { types: vec![Type { kind: STRUCT, children: Vec::new() }], ..Footer::default() },
+        script.compression != 0,
+    );
+    let script =
+        PostScript { footer_length: file.len() as u64, metadata_length: Some(0), ..*script }.encode_to_vec();
+    file.extend(script.iter().chain([&(script.len() as u8)]));
+    Ok(read_metadata(&mut Bytes::from(file))?.compression())
+}
+
 fn message<M: Message + Default>(
     file: &DataFile,
     range: std::ops::Range<u64>,
-    metadata: &FileMetadata,
+    compression: Option<Compression>,
 ) -> Decoded<M> {
     let mut bytes = Vec::new();
-    Decompressor::new(fetch::read(file, range)?, metadata.compression(), Vec::new())
-        .read_to_end(&mut bytes)?;
+    Decompressor::new(fetch::read(file, range)?, compression, Vec::new()).read_to_end(&mut bytes)?;
     Ok(M::decode(&bytes[..])?)
 }
 
@@ -152,7 +207,7 @@ impl Format for Orc {
         let mut footer: StripeFooter = message(
             &self.file,
             stripe.footer_offset()..stripe.footer_offset() + stripe.footer_length(),
-            &self.metadata,
+            self.metadata.compression(),
         )?;
         let (mut ranges, mut end) = (Vec::new(), stripe.offset());
         for stream in &footer.streams {
@@ -163,10 +218,7 @@ impl Format for Orc {
         }
         // The library panics at a zone that it does not know, so it is shown none.
         let writer_zone = footer.writer_zone.take().unwrap_or("UTC".into());
-        let mut shown = footer.encode_to_vec();
-        if self.metadata.compression().is_some() {
-            shown.splice(..0, (2 * shown.len() as u32 + 1).to_le_bytes().into_iter().take(3));
-        }
+        let shown = stored(&footer, self.metadata.compression().is_some());
         let mut parts = Parts {
             file: &self.file,
             fetched: Fetched::new(&self.file, ranges)?,
@@ -190,6 +242,11 @@ impl Format for Orc {
             )?,
             self.is_julian,
         );
+        let latest: Vec<_> = wanted
+            .children()
+            .iter()
+            .map(|column| latest_time(stripe, column.data_type().column_index()))
+            .collect();
         let known_zone = Zone::named(&writer_zone);
         let finish = move |(array, stored): (ArrayRef, &DataType)| match stored {
             DataType::Date32 if is_julian => Ok(calendar::dates(&array)),
@@ -201,14 +258,38 @@ impl Format for Orc {
             }
             _ => Ok(array),
         };
-        Ok(Box::new(
-            decoder.map(move |batch| columns_of(batch?).into_iter().zip(&types).map(&finish).collect()),
-        ))
+        Ok(Box::new(decoder.map(move |batch| {
+            let columns =
+                columns_of(batch?).into_iter().zip(&types).map(&finish).collect::<Decoded<Vec<_>>>()?;
+            let is_late = |(column, latest): (&ArrayRef, &Option<i64>)| {
+                latest.is_some()
+                    && column.as_primitive_opt::<TimestampMicrosecondType>().and_then(max) > *latest
+            };
+            if columns.iter().zip(&latest).any(is_late) {
+                Err("a timestamp is later than its statistics allow".into())
+            } else {
+                Ok(columns)
+            }
+        })))
     }
 }
 
+/// With room for any zone and calendar. Other negative fractions than those that are mended below end up past it.
+fn latest_time(stripe: &StripeMetadata, column: usize) -> Option<i64> {
+    let &TypeStatistics::Timestamp { max_utc, .. } =
+        stripe.column_statistics().get(column)?.type_statistics()?
+    else {
+        return None;
+    };
+    Some(max_utc).filter(|&millis| millis != 0)?.checked_mul(1000)?.checked_add(30 * DAY)
+}
+
 fn timestamps(nanoseconds: &ArrayRef, shift: i64, zone: Zone, is_julian: bool) -> Decoded<ArrayRef> {
-    let instant = |nanos: i128| i64::try_from(nanos.div_euclid(1000) + i128::from(shift));
+    // Before 1970 pyarrow stores a fraction as negative, which the library takes for 584 years. Only that leaves
+    // nanoseconds in a time that 64 bits of them cannot hold.
+    let is_wrapped = |nanos: i128| !is_julian && nanos % 1000 != 0 && i64::try_from(nanos).is_err();
+    let mended = |nanos: i128| if is_wrapped(nanos) { nanos - (1 << 64) + 1_000_000_000 } else { nanos };
+    let instant = |nanos: i128| i64::try_from(mended(nanos).div_euclid(1000) + i128::from(shift));
     let instants =
         nanoseconds.as_primitive::<Decimal128Type>().try_unary::<_, TimestampMicrosecondType, _>(instant)?;
     Ok(calendar::clocks(&(Arc::new(instants) as _), zone, is_julian))

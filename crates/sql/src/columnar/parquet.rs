@@ -1,6 +1,7 @@
 //! Parquet, and what its writers mean by dates and times.
 
 use std::io::Cursor;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -89,11 +90,8 @@ impl Parquet {
             ((3, 0), "org.apache.spark.legacyDateTime")
         };
         let version = |text: &str| {
-            text.split('.')
-                .map(|part| part.parse().unwrap_or(0))
-                .chain([0])
-                .take(2)
-                .fold((0, 0), |(_, major), minor| (major, minor))
+            let mut parts = text.split('.').map(|part| part.parse().unwrap_or(0));
+            (parts.next().unwrap_or(0), parts.next().unwrap_or(0))
         };
         match self.property("org.apache.spark.version") {
             Some(spark) => version(spark) < since || self.property(mark).is_some(),
@@ -218,7 +216,7 @@ impl Format for Parquet {
             .map(|(start, length)| start..start + length)
             .collect();
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
-            Fetched::new(&self.file, ranges)?,
+            Pages::new(&self.file, ranges)?,
             self.metadata.clone(),
         );
         let reader =
@@ -235,21 +233,46 @@ impl Format for Parquet {
     }
 }
 
-impl Length for Fetched {
+/// A row group's columns. Those that are too large to fetch at once are read a page at a time.
+enum Pages {
+    Fetched(Fetched),
+    Stored(DataFile),
+}
+
+impl Pages {
+    fn new(file: &DataFile, ranges: Vec<Range<u64>>) -> Decoded<Pages> {
+        const MOST_AT_ONCE: u64 = 32 << 20;
+        let is_large = ranges.iter().map(|range| range.end - range.start).sum::<u64>() > MOST_AT_ONCE;
+        Ok(if is_large { Pages::Stored(file.clone()) } else { Pages::Fetched(Fetched::new(file, ranges)?) })
+    }
+}
+
+impl Length for Pages {
     fn len(&self) -> u64 {
         u64::MAX
     }
 }
 
-impl ChunkReader for Fetched {
+impl ChunkReader for Pages {
     type T = Cursor<Bytes>;
 
+    /// The library reads just a page's header from it.
     fn get_read(&self, start: u64) -> Result<Cursor<Bytes>, ParquetError> {
-        self.from(start).map(Cursor::new).ok_or_else(outside)
+        match self {
+            Pages::Fetched(fetched) => fetched.from(start).ok_or_else(outside),
+            Pages::Stored(file) => {
+                self.get_bytes(start, file.status.size.saturating_sub(start).min(64 << 10) as usize)
+            }
+        }
+        .map(Cursor::new)
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
-        self.get(start, length).ok_or_else(outside)
+        match self {
+            Pages::Fetched(fetched) => fetched.get(start, length).ok_or_else(outside),
+            Pages::Stored(file) => fetch::read(file, start..start + length as u64)
+                .map_err(|error| ParquetError::External(error.into())),
+        }
     }
 }
 

@@ -4,18 +4,21 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use mrjoin_core::account::{Account, Tally};
-use mrjoin_core::files::DataFile;
+use mrjoin_core::files::{DataFile, Location};
 use mrjoin_core::parallel::lock;
-use mrjoin_core::plan::{Schema, TableDef};
 use mrjoin_core::side::{Side, Sides};
-use mrjoin_core::spec::{Column, JoinType, TableSpec};
+use mrjoin_core::spec::JoinType;
 use mrjoin_core::text::list;
+
+use super::key_source::{KeySource, TextTable};
 
 #[derive(Clone, Default)]
 pub struct TableAccount {
     pub name: String,
     /// Those in the partitions that it needs.
     pub files: Vec<DataFile>,
+    /// The file or folder that holds all of it, if there is one.
+    pub root: Option<Location>,
     pub text: Option<TextTable>,
     pub tally: Tally,
     /// Rows that had further columns than were declared.
@@ -55,32 +58,8 @@ pub struct JoinAccount {
     pub account: Account,
     /// Whether a side is all the rows of one table.
     pub is_whole: Sides<bool>,
-    /// Where the keys come from, if they are columns of two undeclared tables of text.
+    /// Where the keys come from, if they are columns of two undeclared tables.
     pub sources: Option<Sides<KeySource>>,
-}
-
-#[derive(Clone)]
-pub struct KeySource {
-    pub table: TextTable,
-    pub key: Vec<usize>,
-}
-
-impl KeySource {
-    /// What flags would say of this table.
-    pub fn format_with_key(&self) -> TableSpec {
-        TableSpec {
-            key: self.key.iter().map(|&column| Column::Number(column + 1)).collect(),
-            ..self.table.def.format.clone()
-        }
-    }
-}
-
-/// A table of text that is not declared.
-#[derive(Clone)]
-pub struct TextTable {
-    pub files: Vec<DataFile>,
-    pub def: TableDef,
-    pub schema: Schema,
 }
 
 impl JoinAccount {

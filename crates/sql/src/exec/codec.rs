@@ -4,9 +4,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{
-    Array, ArrayData, ArrayRef, AsArray, BinaryViewArray, NullBufferBuilder, make_array,
-};
+use datafusion::arrow::array::{Array, ArrayData, ArrayRef, AsArray, BinaryViewArray, make_array};
 use datafusion::arrow::buffer::{Buffer, MutableBuffer, NullBuffer};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Float64Type};
@@ -14,9 +12,9 @@ use mrjoin_core::join::Record;
 use mrjoin_core::text::Text;
 
 use crate::failure::Fallible;
-use crate::values::TEXT;
 use crate::values::format::formatter;
 use crate::values::strings::Strings;
+use crate::values::{TEXT, nulls_at};
 
 /// The type that a column travels as: one of fixed width, or a view.
 fn carrier(data_type: &DataType) -> DataType {
@@ -112,20 +110,17 @@ fn take<'a>(body: &mut &'a [u8], length: usize) -> &'a [u8] {
 }
 
 fn fixed<const WIDTH: usize>(bodies: &mut [&[u8]], data_type: DataType) -> Fallible<ArrayRef> {
-    let (mut values, mut nulls) =
-        (MutableBuffer::from_len_zeroed(WIDTH * bodies.len()), NullBufferBuilder::new(bodies.len()));
-    for (body, value) in bodies.iter_mut().zip(values.as_slice_mut().as_chunks_mut::<WIDTH>().0) {
-        let is_there = take(body, 1) == [1];
-        nulls.append(is_there);
-        if is_there {
-            value.copy_from_slice(take(body, WIDTH));
-        }
+    let (mut values, mut missing) = (MutableBuffer::from_len_zeroed(WIDTH * bodies.len()), Vec::new());
+    for (row, (body, value)) in
+        bodies.iter_mut().zip(values.as_slice_mut().as_chunks_mut::<WIDTH>().0).enumerate()
+    {
+        if take(body, 1) == [1] { value.copy_from_slice(take(body, WIDTH)) } else { missing.push(row) }
     }
     Ok(make_array(
         ArrayData::builder(data_type)
             .len(bodies.len())
             .add_buffer(values.into())
-            .nulls(nulls.finish())
+            .nulls(nulls_at(missing, bodies.len()))
             .build()?,
     ))
 }

@@ -11,11 +11,13 @@ use mrjoin_core::side::{Side, Sides};
 use mrjoin_core::spec::Spec;
 
 use super::account::QueryAccount;
+use super::key_source::TextTable;
 
 pub struct Direct {
     pub spec: Spec,
     pub writing: Writing,
     pub held: Side,
+    pub tables: Sides<TextTable>,
 }
 
 impl Direct {
@@ -29,7 +31,7 @@ impl Direct {
     ) -> Result<QueryAccount> {
         let [.., left, right] = &mut account.tables[..] else { unreachable!("it has two tables") };
         let join = account.joins.last_mut().expect("it has a join");
-        let tables = Sides::new(|side| &join.sources.as_ref().expect("they are text")[side].table);
+        let tables = &self.tables;
         let open = |side: Side| {
             let parts = tables[side].files.iter().map(|file| {
                 let mut part = file.part(LineBreaks::Quoted);

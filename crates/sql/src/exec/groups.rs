@@ -63,7 +63,7 @@ impl Piece for Decoded {
     }
 }
 
-fn decode(
+pub fn decode(
     fields: &Fields,
     wanted: &[usize],
     file: &Arc<File>,

@@ -425,7 +425,8 @@ impl Thread {
 
     fn load_next_table(&mut self, join: &Join, build: &mut Build) -> Fallible<()> {
         if build.table().is_none() {
-            [2, 4, 1 << 20]
+            // As much as the pool has left: half of the budget, a quarter, or the least.
+            [2, 4, usize::MAX]
                 .into_iter()
                 .for_each(|share| join.reserve((join.memory.most / share).max(join.memory.least), build));
         }

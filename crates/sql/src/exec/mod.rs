@@ -6,6 +6,7 @@ pub mod direct;
 mod groups;
 pub mod join;
 mod key_filter;
+pub mod key_source;
 mod operator;
 mod probe;
 pub mod scan;

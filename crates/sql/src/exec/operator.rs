@@ -3,6 +3,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
@@ -128,6 +129,7 @@ impl ExtensionPlanner for Operators {
                 operator: operator.clone(),
                 inputs: inputs.to_vec(),
                 properties: Arc::new(properties),
+                started: AtomicUsize::new(0),
             }) as _
         }))
     }
@@ -138,6 +140,7 @@ struct Exec {
     operator: Operator,
     inputs: Inputs,
     properties: Arc<PlanProperties>,
+    started: AtomicUsize,
 }
 
 impl DisplayAs for Exec {
@@ -167,10 +170,20 @@ impl ExecutionPlan for Exec {
     }
 
     fn with_new_children(self: Arc<Self>, inputs: Inputs) -> Fallible<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Exec { operator: self.operator.clone(), inputs, properties: self.properties.clone() }))
+        Ok(Arc::new(Exec {
+            operator: self.operator.clone(),
+            inputs,
+            properties: self.properties.clone(),
+            started: AtomicUsize::new(0),
+        }))
     }
 
     fn execute(&self, _: usize, context: Arc<TaskContext>) -> Fallible<SendableRecordBatchStream> {
+        if self.started.fetch_add(1, Relaxed) >= self.properties.partitioning.partition_count() {
+            return datafusion::common::exec_err!(
+                "a step of the plan was started again, and would lack the rows that it gave before"
+            );
+        }
         Ok(Box::pin(RecordBatchStreamAdapter::new(
             self.schema(),
             self.operator.work.clone().share(self.inputs.clone(), context),

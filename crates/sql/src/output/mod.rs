@@ -10,7 +10,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::DataType;
 use mrjoin_core::error::Result;
-use mrjoin_core::rows::Finish;
+use mrjoin_core::rows::{Finish, Value};
 
 pub use self::parquet::check_names;
 pub use self::partitions::{Opener, Partitions};
@@ -45,11 +45,23 @@ pub struct Heading {
 }
 
 impl Encoding {
+    /// With its line end; empty if there is none.
+    pub fn header(&self, heading: &Heading) -> Result<Vec<u8>> {
+        let mut line = Vec::new();
+        if let Encoding::Text { output, has_header: true } = self {
+            output
+                .writing
+                .write_all(heading.names.iter().map(|name| Value::Text(name.as_bytes())), &mut line)?;
+            line.push(b'\n');
+        }
+        Ok(line)
+    }
+
     /// `name` is the file's, for errors.
     pub fn sink(&self, heading: &Heading, name: &str, writer: Box<dyn Finish>) -> Result<Arc<dyn Sink>> {
         Ok(match self {
-            Encoding::Text { output, has_header } => {
-                Arc::new(text::TextSink::new(output.clone(), heading, *has_header, name, writer)?)
+            Encoding::Text { output, .. } => {
+                Arc::new(text::TextSink::new(output.clone(), heading, self.header(heading)?, name, writer)?)
             }
             &Encoding::Parquet { zone, group_bytes } => {
                 Arc::new(parquet::ParquetSink::new(heading, zone, group_bytes, name, writer)?)

@@ -45,12 +45,12 @@ pub struct ParquetSink {
 }
 
 struct Group {
-    columns: Vec<Column>,
+    columns: Vec<Column<ArrowColumnWriter>>,
     rows: usize,
 }
 
-enum Column {
-    Encoded(Box<ArrowColumnWriter>),
+enum Column<Encoder> {
+    Encoded(Box<Encoder>),
     /// The library's Arrow writer has no INT96.
     Timestamps(Vec<ArrayRef>),
 }
@@ -211,9 +211,9 @@ impl ParquetSink {
     }
 
     fn append(&self, group: Group) -> Result<(), ParquetError> {
-        let close = |column| match column {
-            Column::Encoded(writer) => writer.close().map(Ok),
-            Column::Timestamps(arrays) => Ok(Err(arrays)),
+        let close = |column: Column<ArrowColumnWriter>| match column {
+            Column::Encoded(writer) => writer.close().map(|chunk| Column::Encoded(Box::new(chunk))),
+            Column::Timestamps(arrays) => Ok(Column::Timestamps(arrays)),
         };
         let columns = group.columns.into_iter().map(close).collect::<Result<Vec<_>, _>>()?;
         let Some(file) = &mut *lock(&self.file) else { return Ok(()) };
@@ -221,14 +221,14 @@ impl ParquetSink {
         let mut stored = file.next_row_group()?;
         for (column, described) in columns.into_iter().zip(described) {
             let arrays = match column {
-                Ok(mut chunk) => {
+                Column::Encoded(mut chunk) => {
                     if chunk.close().metadata.column_type() != described.physical_type() {
                         undisguise(&mut chunk, described)?;
                     }
                     chunk.append_to_row_group(&mut stored)?;
                     continue;
                 }
-                Err(arrays) => arrays,
+                Column::Timestamps(arrays) => arrays,
             };
 
             let mut writer = stored.next_column()?.expect("the schema has it");

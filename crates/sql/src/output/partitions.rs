@@ -1,5 +1,6 @@
 //! A result as `name=value` folders. Its rows come sorted by its last columns, which name them, so one is open at a time.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use datafusion::arrow::array::{Array, RecordBatch};
@@ -28,7 +29,7 @@ pub struct Partitions {
 struct Current {
     name: String,
     sink: Option<Arc<dyn Sink>>,
-    opened: usize,
+    opened: HashSet<String>,
 }
 
 impl Partitions {
@@ -52,14 +53,16 @@ impl Sink for Partitions {
             }
             let name = partition_name(self.columns.iter().zip(values));
             if name != current.name {
-                if current.opened == MOST_PARTITIONS {
+                if !current.opened.insert(name.clone()) {
+                    bail!(Data, "different values would share the partition {name}");
+                } else if current.opened.len() > MOST_PARTITIONS {
                     bail!(
                         Output,
                         "the result has more than the limit of {MOST_PARTITIONS} partitions; write it in several statements"
                     );
                 }
                 current.sink.take().map_or(Ok(()), |sink| sink.finish())?;
-                *current = Current { sink: Some((self.open)(&name)?), name, opened: current.opened + 1 };
+                (current.sink, current.name) = (Some((self.open)(&name)?), name);
             }
             current.sink.as_ref().map_or(Ok(()), |sink| sink.write(&data.slice(run.start, run.len())))?;
         }

@@ -40,7 +40,7 @@ impl TextSink {
     pub fn new(
         output: Arc<TextOutput>,
         heading: &Heading,
-        has_header: bool,
+        header: Vec<u8>,
         name: &str,
         writer: Box<dyn Finish>,
     ) -> Result<TextSink> {
@@ -50,16 +50,7 @@ impl TextSink {
             name: name.into(),
             writer: Mutex::new(Some(writer)),
         };
-        if has_header {
-            let mut line = Vec::new();
-            sink.output.writing.write_all(
-                heading.names.iter().map(|name| mrjoin_core::rows::Value::Text(name.as_bytes())),
-                &mut line,
-            )?;
-            line.push(b'\n');
-            sink.pass_on(line)?;
-        }
-        Ok(sink)
+        sink.pass_on(header).map(|()| sink)
     }
 
     fn pass_on(&self, mut text: Vec<u8>) -> Result<()> {

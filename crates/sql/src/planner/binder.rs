@@ -1,23 +1,24 @@
 //! From a query whose tables are known to the library's logical plan.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
-use datafusion::common::TableReference;
 use datafusion::common::config::ConfigOptions;
+use datafusion::common::{DataFusionError, SchemaError, TableReference};
 use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
 use datafusion::logical_expr::{
     AggregateUDF, HigherOrderUDF, LogicalPlan, ScalarUDF, TableSource, WindowUDF,
 };
 use datafusion::sql::planner::{NullOrdering, ParserOptions, SqlToRel};
 use datafusion::sql::sqlparser::ast::{self, Expr, GroupByExpr, SelectItem, SetExpr};
-use mrjoin_core::error::Result;
+use mrjoin_core::error::{Error, Result};
 
 use super::inference::{self, Promoted};
 use super::scope::{Mention, Named, column_of};
 use crate::catalog::Latent;
 use crate::exec::{Source, Span};
-use crate::failure::{Fallible, Ours, unfit};
+use crate::failure::{Fallible, at, translate, unfit};
 use crate::semantics::{self, Operators, types::Types};
 use crate::text::TextOutput;
 use crate::values::TEXT;
@@ -38,28 +39,52 @@ pub fn bind(
     config: &ConfigOptions,
 ) -> Result<Bound> {
     let mut promoted = Promoted::new();
-    loop {
-        let mut spanned = Spanned {
-            query: query.clone(),
-            of_mentions: vec![Vec::new(); mentions.len()],
-            widths: vec![None; columns.len()],
-        };
-        if let Some(output) = text {
-            spanned.merge(mentions, columns, &promoted, output);
-        }
-        let source = |((number, mention), spans)| Arc::new(source(number, mention, &promoted, spans));
+    let plain = Spanned {
+        query: query.clone(),
+        of_mentions: vec![Vec::new(); mentions.len()],
+        widths: vec![None; columns.len()],
+    };
+    let bind = |spanned: Spanned, promoted: &mut Promoted| {
+        let source = |((number, mention), spans)| Arc::new(source(number, mention, promoted, spans));
         let sources: Vec<_> = mentions.iter().enumerate().zip(spanned.of_mentions).map(source).collect();
-        let (known, plan) = (
-            promoted.len(),
-            Context { sources: &sources, config, planners: [Arc::new(Operators)] }
-                .plan(spanned.query)
-                .ours()?,
-        );
-        let plan = inference::promote(plan, &sources, &mut promoted)?;
+        let plan = Context { sources: &sources, config, planners: [Arc::new(Operators)] }.plan(spanned.query);
+        let plan = plan.map_err(|error| placed(error, query))?;
+        Ok(Bound { plan: inference::promote(plan, &sources, promoted)?, spans: spanned.widths })
+    };
+    loop {
+        let (known, bound) = (promoted.len(), bind(plain.clone(), &mut promoted)?);
         if promoted.len() == known {
-            return Ok(Bound { plan, spans: spanned.widths });
+            let mut spanned = plain;
+            text.into_iter().for_each(|output| spanned.merge(mentions, columns, &promoted, output));
+            return if spanned.widths.iter().any(Option::is_some) {
+                bind(spanned, &mut promoted)
+            } else {
+                Ok(bound)
+            };
         }
     }
+}
+
+/// The library loses the place of most names that it cannot bind.
+fn placed(error: DataFusionError, query: &ast::Query) -> Error {
+    let name = match error.iter().next().unwrap_or(&error).find_root() {
+        DataFusionError::SchemaError(cause, _) => match &**cause {
+            SchemaError::FieldNotFound { field, .. } | SchemaError::AmbiguousReference { field } => {
+                Some(field.flat_name())
+            }
+            _ => None,
+        },
+        _ => None,
+    };
+    let find = |expr: &Expr| match expr {
+        Expr::Identifier(own) if Some(&own.value) == name.as_ref() => ControlFlow::Break(own.span),
+        Expr::CompoundIdentifier(parts) if name == Some(format!("{}.{}", parts[0].value, parts[1].value)) => {
+            ControlFlow::Break(parts[0].span)
+        }
+        _ => ControlFlow::Continue(()),
+    };
+    let error = translate(&error);
+    ast::visit_expressions(query, find).break_value().into_iter().fold(error, at)
 }
 
 fn source(
@@ -98,6 +123,7 @@ fn span_name(names: &[String], Span { columns, .. }: &Span, index: usize) -> Str
     }
 }
 
+#[derive(Clone)]
 struct Spanned {
     query: ast::Query,
     of_mentions: Vec<Vec<Span>>,

@@ -9,7 +9,7 @@ use mrjoin_core::side::{Side, Sides};
 use mrjoin_core::spec::{Column, Selected, Spec};
 
 use super::estimate::Estimator;
-use super::lowering::{key_source, kind_of};
+use super::lowering::{build_side, key_source, keys_of, kind_of};
 use crate::exec::direct::Direct;
 use crate::values::TEXT;
 
@@ -25,17 +25,18 @@ pub fn plan(plan: &LogicalPlan, estimator: &Estimator, flags: &Spec) -> Result<O
         return Ok(None);
     }
     let (estimates, whole) = (Sides::try_new(|side| estimator.of(inputs[side]))?, estimator.of(plan)?);
+    let keys = keys_of(join);
     let source = |side: Side| {
-        let keys: Vec<_> =
-            join.on.iter().map(|(left, right)| if side == Side::Left { left } else { right }).collect();
-        let (survey, _) = estimates[side].trace(keys[0], inputs[side].schema()).ok_or(())?;
-        let source = key_source(&estimates[side], &keys, inputs[side].schema()).ok_or(())?;
+        let (survey, _) = estimates[side].trace(keys[side][0], inputs[side].schema())?;
+        let source = key_source(&estimates[side], &keys[side], inputs[side].schema())?;
+        let is_text = source.key.iter().all(|&field| *survey.fields.data_type(field) == TEXT);
         // To the core an empty key is null in any format.
-        let is_text = source.key.iter().all(|&field| *survey.fields.data_type(field) == TEXT)
-            && source.table.schema.format.null().is_empty();
-        if is_text { Ok((survey, source)) } else { Err(()) }
+        source
+            .text()
+            .filter(|table| is_text && table.schema.format.null().is_empty())
+            .map(|table| (survey, table))
     };
-    let Ok(sources) = Sides::try_new(source) else { return Ok(None) };
+    let Ok(sources) = Sides::try_new(|side| source(side).ok_or(())) else { return Ok(None) };
     let (mut select, mut writing) = (Vec::new(), None);
     for column in &whole.columns {
         let Some((survey, span)) =
@@ -50,9 +51,9 @@ pub fn plan(plan: &LogicalPlan, estimator: &Estimator, flags: &Spec) -> Result<O
         ));
         writing = span.output.null.is_empty().then_some(span.output.writing);
     }
-    let formats = Side::BOTH.map(|side| sources[side].1.table.schema.format);
+    let formats = Side::BOTH.map(|side| sources[side].1.schema.format);
     let Some(writing) = writing.filter(|writing| formats == [writing.format; 2]) else { return Ok(None) };
-    let tables = Sides::new(|side| sources[side].1.format_with_key());
+    let tables = Sides::new(|side| sources[side].1.def.format.clone());
     let spec = Spec {
         how: kind_of(join)?.0,
         tables,
@@ -62,7 +63,12 @@ pub fn plan(plan: &LogicalPlan, estimator: &Estimator, flags: &Spec) -> Result<O
         key_is_default: false,
         ..flags.clone()
     };
-    Ok(Some(Direct { spec, writing, held: super::lowering::build_side(&estimates, flags.unique) }))
+    Ok(Some(Direct {
+        spec,
+        writing,
+        tables: Sides::new(|side| sources[side].1.clone()),
+        held: build_side(&estimates, flags.unique),
+    }))
 }
 
 fn below_names(plan: &LogicalPlan) -> &LogicalPlan {

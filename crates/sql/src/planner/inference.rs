@@ -12,7 +12,7 @@ use mrjoin_core::error::{Result, error};
 
 use crate::catalog::Latent;
 use crate::exec::Source;
-use crate::failure::{Fallible, Ours, carried};
+use crate::failure::{Fallible, Ours, carried, unfit};
 use crate::semantics::analysis::{is_comparison, project_as, rewrite_exprs};
 use crate::semantics::types::is_text;
 use crate::semantics::{Function, Param};
@@ -179,7 +179,7 @@ impl Walk<'_> {
                 return self.aggregate(call.fun.name(), &call.params.args);
             }
             other => {
-                drop(other.apply_children(|child| self.expr(child).map(|_| TreeNodeRecursion::Continue))?)
+                other.apply_children(|child| self.expr(child).map(|_| TreeNodeRecursion::Continue))?;
             }
         }
         Ok(Vec::new())
@@ -233,6 +233,17 @@ impl Walk<'_> {
                     .any(|&origin| !matches!(self.column(origin).latent, Latent::Typed(_)))
         };
         if operands.iter().any(is_promoted) && operands.iter().any(stays_text) {
+            // Only integers and dates are written just as they were read.
+            let is_exact = |&origin: &(usize, usize)| {
+                !self.promoted.contains(&origin)
+                    || matches!(self.column(origin).latent, Latent::Typed(DataType::Int64 | DataType::Date32))
+            };
+            if !operands.iter().flat_map(|operand| &operand.origins).all(is_exact) {
+                return Err(unfit(format!(
+                    "in {}, one side is computed with, and so is no longer text like the other; CAST both to one type",
+                    super::shown(test)
+                )));
+            }
             self.by_bytes.insert(test.clone());
             return Ok(());
         }
@@ -264,10 +275,11 @@ impl Walk<'_> {
                 Latent::Text => {}
                 Latent::Typed(_) => self.promoted.extend([(mention, index)]),
                 Latent::Blocked(word) => {
+                    let shown = mrjoin_core::text::Shown(word);
                     let (table, name, text) = (&table.name, schema.field(index).name(), type_name(&TEXT));
                     return Err(carried(error!(
                         Data,
-                        "{table}: {name} has numbers or dates, and also {word}; if that means no value use --null {word}, and otherwise write CAST({name} AS {text})"
+                        "{table}: {name} looks like numbers or dates, but has {shown}; if that means no value use --null {word}, and otherwise convert it with CAST or to_date, or write CAST({name} AS {text}) for the order of text"
                     )));
                 }
             }

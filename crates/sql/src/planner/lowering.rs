@@ -6,7 +6,9 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, DFSchema, NullEquality};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool};
 use datafusion::logical_expr::utils::split_conjunction;
-use datafusion::logical_expr::{self, Expr, ExprSchemable, JoinType, LogicalPlan, Projection, TableScan};
+use datafusion::logical_expr::{
+    self, Expr, ExprSchemable, JoinType, LogicalPlan, Projection, TableScan, lit,
+};
 use mrjoin_core::account::Account;
 use mrjoin_core::error::{Result, bail};
 use mrjoin_core::files::DataFile;
@@ -16,14 +18,19 @@ use mrjoin_core::text::list;
 
 use super::estimate::{Estimate, Estimator, Survey, fields_of, position};
 use super::{Checks, shown};
-use crate::exec::account::{JoinAccount, KeySource, Ledger, TableAccount, TextTable};
+use crate::catalog::Listing;
+use crate::exec::account::{JoinAccount, Ledger, TableAccount};
 use crate::exec::join::{Alone, Join, JoinPlan, Memory, Residual, Slot};
+use crate::exec::key_source::{KeySource, KeyTable, TextTable};
 use crate::exec::scan::Scan;
 use crate::exec::{KeyFilter, Operator};
 use crate::failure::{Ours, carried};
+use crate::semantics::{cast, types::is_text};
 
 /// Filters for columns of a plan, by position. A row that one of them lacks will be dropped further up.
 type Filters = Vec<(usize, Arc<KeyFilter>)>;
+
+const ROOM_FOR_A_VALUE: usize = 128;
 
 pub struct Lowering<'a> {
     pub estimator: &'a Estimator<'a>,
@@ -83,6 +90,8 @@ impl Lowering<'_> {
         let line = self.ledger.add_table(TableAccount {
             name,
             files,
+            root: Some(source.table.location.clone())
+                .filter(|_| !matches!(source.table.listing, Listing::Given(_))),
             text: text_table(&survey),
             ..TableAccount::default()
         });
@@ -110,57 +119,59 @@ impl Lowering<'_> {
         let inputs = Sides { left: &join.left, right: &join.right };
         let estimates = Sides::try_new(|side| self.estimator.of(inputs[side]))?;
         if join.on.is_empty() {
-            return self.nested_loop(join, &estimates);
+            // The library's join cannot spill. Ours can, and to it every row then has the same key.
+            let bytes = Side::BOTH.map(|side| {
+                estimates[side].rows * (ROOM_FOR_A_VALUE * inputs[side].schema().fields().len().max(1)) as f64
+            });
+            let held = if join.join_type == JoinType::LeftMark || estimates.left.rows <= estimates.right.rows
+            {
+                bytes[0]
+            } else {
+                bytes[1]
+            };
+            return match held <= (self.budget / (4 * self.joins)).max(1 << 20) as f64 {
+                true => self.nested_loop(join, &estimates),
+                false => self.join(
+                    &logical_expr::Join { on: vec![(lit(true), lit(true))], ..join.clone() },
+                    wanted,
+                    filters,
+                ),
+            };
         }
-        let (how, alone) = kind_of(join)?;
-        let keys = Sides::new(|side| {
-            join.on
-                .iter()
-                .map(|(left, right)| if side == Side::Left { left } else { right })
-                .collect::<Vec<_>>()
-        });
+        let ((how, alone), keys) = (kind_of(join)?, keys_of(join));
         let build = build_side(&estimates, self.checks.unique);
         let (probe, nulls_match, pairs) =
             (build.other(), join.null_equality == NullEquality::NullEqualsNull, how.pairs());
 
         let mut below = inherit(filters, join, &keys);
         let is_whole = Sides::new(|side| estimates[side].is_whole && below[side].is_empty());
-        let mut key_filters = Vec::new();
-        if self.checks.allow_reordering()
+        let may_filter = self.checks.allow_reordering()
             && !nulls_match
-            && matches!(alone[probe], Alone::Never | Alone::IfMatched)
-        {
-            for (part, key) in keys[probe].iter().enumerate() {
-                let Some(column) = position(key, inputs[probe].schema()) else { continue };
-                let is_partition = estimates[probe].columns[column]
-                    .as_ref()
-                    .is_some_and(|(survey, field)| survey.fields.source.partition(*field).is_some());
-                // All the keys of a large table are seldom worth collecting.
-                let may_pay = !is_whole[build]
-                    || is_partition
-                    || (estimates[probe].rows > 50_000.0 && estimates[build].rows < 100_000.0);
-                if may_pay && KeyFilter::suits(inputs[probe].schema().field(column).data_type()) {
-                    key_filters.push((part, Arc::<KeyFilter>::default()));
-                    below[probe].extend(key_filters.last().map(|(_, filter)| (column, filter.clone())));
-                }
-            }
-        }
+            && matches!(alone[probe], Alone::Never | Alone::IfMatched);
+        let filtered =
+            filtered_keys(&keys[probe], inputs[probe].schema(), &estimates, build, is_whole[build])
+                .filter(|_| may_filter);
+        let (key_filters, of_columns): (Vec<_>, Filters) = filtered
+            .map(|(part, column)| (part, column, Arc::<KeyFilter>::default()))
+            .map(|(part, column, filter)| ((part, filter.clone()), (column, filter)))
+            .unzip();
+        below[probe].extend(of_columns);
 
         let mut payload = Payload { join, columns: Sides::default() };
         let output = wanted.iter().map(|&column| payload.slot(column, pairs)).collect();
         let residual = join.filter.as_ref().map(|filter| self.residual(filter, &mut payload)).transpose()?;
         let schema = Arc::new(part_of(&join.schema, &wanted)?);
-        let sources =
-            Sides::try_new(|side| key_source(&estimates[side], &keys[side], inputs[side].schema()).ok_or(()))
-                .ok();
-        let tests = join.on.iter().map(|(left, right)| {
-            format!("{} {} {}", shown(left), if nulls_match { "<=>" } else { "=" }, shown(right))
-        });
-        let tests: Vec<_> = tests.chain(join.filter.iter().flat_map(split_conjunction).map(shown)).collect();
+        // A set operation's rows are no keys, and may well differ in their case.
+        let sources = Sides::try_new(|side| {
+            key_source(&estimates[side], &keys[side], inputs[side].schema())
+                .filter(|_| !nulls_match)
+                .ok_or(())
+        })
+        .ok();
         let plan = JoinPlan {
             description: format!(
                 "Join ({how}) on {}: holds the {build} side, of about {:.0} rows",
-                tests.join(" AND "),
+                conditions_of(join),
                 estimates[build].rows
             ),
             build,
@@ -252,6 +263,38 @@ impl Lowering<'_> {
             .map(LogicalPlan::Projection)
             .ours()
     }
+}
+
+pub fn keys_of(join: &logical_expr::Join) -> Sides<Vec<&Expr>> {
+    let (left, right) = join.on.iter().map(|(left, right)| (left, right)).unzip();
+    Sides { left, right }
+}
+
+fn conditions_of(join: &logical_expr::Join) -> String {
+    let sign = if join.null_equality == NullEquality::NullEqualsNull { "<=>" } else { "=" };
+    let tests = join.on.iter().map(|(left, right)| format!("{} {sign} {}", shown(left), shown(right)));
+    tests.chain(join.filter.iter().flat_map(split_conjunction).map(shown)).collect::<Vec<_>>().join(" AND ")
+}
+
+/// The parts of the probe side's key that are worth a filter, each with its column.
+fn filtered_keys(
+    keys: &[&Expr],
+    schema: &DFSchema,
+    estimates: &Sides<Estimate>,
+    build: Side,
+    is_whole: bool,
+) -> impl Iterator<Item = (usize, usize)> {
+    let (held, probe) = (&estimates[build], &estimates[build.other()]);
+    let is_partition = |column: usize| {
+        probe.columns[column]
+            .as_ref()
+            .is_some_and(|(survey, field)| survey.fields.source.partition(*field).is_some())
+    };
+    // All the keys of a large table are seldom worth collecting.
+    let may_pay =
+        move |column| !is_whole || is_partition(column) || (probe.rows > 50_000.0 && held.rows < 100_000.0);
+    let columns = keys.iter().enumerate().filter_map(|(part, key)| Some((part, position(key, schema)?)));
+    columns.filter(move |&(_, column)| may_pay(column) && KeyFilter::suits(schema.field(column).data_type()))
 }
 
 /// A small right table is held even if the left is smaller, which keeps small results in the left's order.
@@ -367,15 +410,18 @@ fn text_table(survey: &Survey) -> Option<TextTable> {
     Some(TextTable { files, def: layout.def.clone(), schema: layout.schema.clone() })
 }
 
-/// If all parts of a key are stored columns of one undeclared table of text.
+/// If all parts of a key are stored columns of one undeclared table, or are those as text.
 pub fn key_source(estimate: &Estimate, keys: &[&Expr], schema: &DFSchema) -> Option<KeySource> {
-    let traced = keys.iter().map(|key| estimate.trace(key, schema)).collect::<Option<Vec<_>>>()?;
-    let survey = &traced[0].0;
-    let is_stored = traced.iter().all(|(other, field)| {
-        std::rc::Rc::ptr_eq(survey, other) && *field < survey.fields.source.table.stored
-    });
-    Some(KeySource {
-        table: text_table(survey).filter(|_| is_stored)?,
-        key: traced.iter().map(|&(_, field)| field).collect(),
-    })
+    let trace = |key: &&Expr| estimate.trace(cast::operand_of_text(key).unwrap_or(key), schema);
+    let traced = keys.iter().map(trace).collect::<Option<Vec<_>>>()?;
+    let (survey, key) = (&traced[0].0, traced.iter().map(|&(_, field)| field).collect());
+    let table = &survey.fields.source.table;
+    if table.declaration.is_some()
+        || traced.iter().any(|(other, field)| !std::rc::Rc::ptr_eq(survey, other) || *field >= table.stored)
+    {
+        return None;
+    }
+    let has_text = keys.iter().any(|key| key.get_type(schema).is_ok_and(|data_type| is_text(&data_type)));
+    let columnar = || has_text.then(|| KeyTable::Columnar(survey.fields.clone(), survey.files.clone()));
+    Some(KeySource { table: text_table(survey).map(Box::new).map(KeyTable::Text).or_else(columnar)?, key })
 }

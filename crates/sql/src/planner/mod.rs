@@ -3,6 +3,7 @@
 pub mod binder;
 mod direct;
 mod estimate;
+mod grouping;
 mod inference;
 mod join_order;
 mod lowering;
@@ -119,7 +120,7 @@ impl Planner<'_> {
             joins += usize::from(matches!(node, LogicalPlan::Join(_)));
             node.apply_subqueries(|_| {
                 Err(crate::failure::unfit(
-                    "this correlated subquery is not supported; write it as a join".into(),
+                    "a subquery is not supported at this place, or with this use of the outer query; write it as a join".into(),
                 ))
             })
         };

@@ -9,6 +9,7 @@ use datafusion::sql::sqlparser::ast::*;
 use mrjoin_core::error::{Error, Result, bail, error};
 use mrjoin_core::text::count;
 
+use super::grouping;
 use super::words::Words;
 use crate::catalog::{Catalog, Entry, Table, View};
 use crate::failure::{at, nearest};
@@ -102,6 +103,9 @@ impl<'a> Resolver<'a> {
             self.ctes.push(Cte { name: cte.alias.name.value.clone(), columns, scans: scans.max(1) });
         }
         let columns = self.body(&mut query.body, &mut query.order_by)?;
+        if self.scans > MOST_SCANS {
+            bail!(Usage, "the statement reads tables more than the limit of {MOST_SCANS} times");
+        }
         self.ctes.truncate(outer_ctes);
         Ok(columns)
     }
@@ -149,8 +153,13 @@ impl<'a> Resolver<'a> {
             self.item(item, &scope, &mut columns)?;
         }
         select.projection = name_apart(&mut columns);
+        scope.settle_aliases(select, order, &columns);
         self.expressions(&mut select.selection, &scope.merged)?;
         self.expressions(&mut select.group_by, &scope.merged)?;
+        grouping::spell_out_sets(
+            &mut select.group_by,
+            &Vec::from_iter(columns.iter().map(|column| &column.expr)),
+        )?;
         self.expressions(&mut select.having, &scope.merged)?;
         self.expressions(&mut select.qualify, &scope.merged)?;
         self.expressions(&mut select.named_window, &scope.merged)?;
@@ -437,7 +446,11 @@ impl VisitorMut for Expressions<'_, '_> {
 
     fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
         self.depth -= 1;
-        match (self.depth == 0).then(|| self.resolver.query(query)) {
+        let before = self.resolver.scans;
+        let resolved = (self.depth == 0).then(|| self.resolver.query(query));
+        // NOT IN reads its subquery three times.
+        self.resolver.scans += resolved.as_ref().map_or(0, |_| 2 * (self.resolver.scans - before).max(1));
+        match resolved {
             Some(Err(error)) => ControlFlow::Break(error),
             _ => ControlFlow::Continue(()),
         }
@@ -469,6 +482,26 @@ impl Scope {
         self.relations.extend(other.relations);
         self.columns.extend(other.columns);
         Ok(())
+    }
+
+    /// Says which is meant in HAVING and ORDER BY, where an alias has a column's name.
+    fn settle_aliases(&self, select: &mut Select, order: &mut Option<OrderBy>, items: &[Named]) {
+        let item = |name: &Expr| {
+            items.iter().find(|item| {
+                matches!(name, Expr::Identifier(name) if name.value == item.name) && item.stored_at.is_none()
+            })
+        };
+        let column = |name: &Expr| item(name).and(self.find(name)).map(|column| column.expr.clone());
+        let is_key = |name: &Expr| matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.iter().any(|key| key == name || Some(key) == column(name).as_ref()));
+        if !grouping::has_subquery(order) {
+            grouping::qualify_in_aggregates(order, column);
+        }
+        if !grouping::has_subquery(&select.having) {
+            grouping::qualify_in_aggregates(&mut select.having, column);
+            grouping::replace(&mut select.having, |name| {
+                item(name).filter(|_| column(name).is_some() && !is_key(name)).map(|item| item.expr.clone())
+            });
+        }
     }
 
     fn take_key(&mut self, name: &str, side: &str) -> Result<Named> {

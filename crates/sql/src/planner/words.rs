@@ -31,6 +31,12 @@ impl Words {
         Hints { names, given: given.to_vec(), literals: self.literals.clone() }
     }
 
+    fn note_literal(&mut self, expr: &Expr) {
+        if let Expr::Value(value) | Expr::TypedString(TypedString { value, .. }) = expr {
+            self.literals.insert(value.clone().into_string().unwrap_or_else(|| value.to_string()));
+        }
+    }
+
     fn note_alias(&mut self, alias: &TableAlias) {
         self.made.extend(alias.columns.iter().map(|column| column.name.value.clone()));
     }
@@ -88,9 +94,8 @@ impl Visitor for Words {
             Expr::CompoundIdentifier(parts) => self
                 .used
                 .extend([(Some(parts[parts.len() - 2].value.clone()), parts[parts.len() - 1].value.clone())]),
-            Expr::Value(value) | Expr::TypedString(TypedString { value, .. }) => {
-                self.literals.insert(value.clone().into_string().unwrap_or_else(|| value.to_string()));
-            }
+            Expr::BinaryOp { op: BinaryOperator::Eq, right, .. } => self.note_literal(right),
+            Expr::InList { list, negated: false, .. } => list.iter().for_each(|item| self.note_literal(item)),
             _ => {}
         }
         ControlFlow::Continue(())

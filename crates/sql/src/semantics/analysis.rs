@@ -5,12 +5,14 @@ use std::sync::Arc;
 use datafusion::arrow::array::new_empty_array;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::logical_expr::expr::WindowFunctionParams;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
-    BinaryExpr, Cast, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Operator, TryCast, Union, lit,
+    BinaryExpr, Cast, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Operator, TryCast, Union,
+    WindowFrameBound, WindowFrameUnits, WindowFunctionDefinition, lit, when,
 };
 use datafusion::optimizer::Analyzer;
 use mrjoin_core::spec::Ignore;
@@ -18,8 +20,8 @@ use mrjoin_core::spec::Ignore;
 use super::arithmetic::call;
 use super::function::{Function, Param, Takes};
 use super::types::{common_of, is_text};
-use super::{cast, subqueries};
-use crate::failure::{Fallible, carried};
+use super::{cast, doubles, subqueries};
+use crate::failure::{Fallible, carried, unfit};
 use crate::values::decimal::bounded;
 use crate::values::{TEXT, TIMESTAMP};
 
@@ -58,6 +60,11 @@ pub fn rewrite_exprs(
     plan.data.recompute_schema().map(Transformed::yes)
 }
 
+/// The second argument of `$loosely`.
+pub fn bits_of(ignore: &[Ignore]) -> i64 {
+    ignore.iter().fold(0, |bits, &what| bits | 1 << what as u8)
+}
+
 pub fn is_comparison(op: Operator) -> bool {
     use Operator::*;
     matches!(op, Eq | NotEq | Lt | LtEq | Gt | GtEq | IsDistinctFrom | IsNotDistinctFrom)
@@ -76,10 +83,27 @@ fn unify(mut expr: Expr, schema: &DFSchema, ignore: &[Ignore]) -> Fallible<Expr>
             };
             let is_join = table(left).zip(table(right)).is_some_and(|(a, b)| a != b);
             if *op == Operator::Eq && is_join && is_text(&shared) && !ignore.is_empty() {
-                let bits = lit(ignore.iter().fold(0i64, |bits, &what| bits | 1 << what as u8));
+                let bits = lit(bits_of(ignore));
                 [left, right]
                     .into_iter()
                     .for_each(|key| **key = call("$loosely", vec![std::mem::take(key), bits.clone()]));
+            }
+        }
+        Expr::BinaryExpr(BinaryExpr { left, op: Operator::And | Operator::Or, right }) => {
+            keep_lists_apart(left, right)?
+        }
+        Expr::AggregateFunction(call)
+            if matches!(call.func.name(), "min" | "max") && is_double(&call.params.args, schema) =>
+        {
+            call.func = doubles::plainly(&call.func)
+        }
+        Expr::WindowFunction(call) => {
+            count_in_days(&mut call.params, schema)?;
+            if let WindowFunctionDefinition::AggregateUDF(function) = &mut call.fun
+                && function.name() != "count"
+                && is_double(&call.params.args, schema)
+            {
+                *function = doubles::plainly(function);
             }
         }
         Expr::Between(between) => {
@@ -99,7 +123,10 @@ fn unify(mut expr: Expr, schema: &DFSchema, ignore: &[Ignore]) -> Fallible<Expr>
             }
             meet(thens.into_iter().chain(case.else_expr.as_deref_mut()).collect(), schema)?;
         }
+        Expr::Exists(test) => subqueries::check_correlation(&test.subquery.subquery, 0)?,
+        Expr::ScalarSubquery(subquery) => subqueries::check_correlation(&subquery.subquery, 1)?,
         Expr::InSubquery(test) => {
+            subqueries::check_correlation(&test.subquery.subquery, 0)?;
             let inner = test.subquery.subquery.clone();
             let shared =
                 common_of(&[test.expr.get_type(schema)?, inner.schema().field(0).data_type().clone()])?;
@@ -119,6 +146,50 @@ fn unify(mut expr: Expr, schema: &DFSchema, ignore: &[Ignore]) -> Fallible<Expr>
         _ => {}
     }
     Ok(expr)
+}
+
+fn is_double(args: &[Expr], schema: &DFSchema) -> bool {
+    args.first().is_some_and(|arg| arg.get_type(schema).is_ok_and(|data_type| data_type.is_floating()))
+}
+
+/// The library would take a plain number for so many months.
+fn count_in_days(window: &mut WindowFunctionParams, schema: &DFSchema) -> Fallible<()> {
+    let frame = &mut window.window_frame;
+    let Some(key) = window.order_by.first().filter(|_| frame.units == WindowFrameUnits::Range) else {
+        return Ok(());
+    };
+    for bound in [&mut frame.start_bound, &mut frame.end_bound] {
+        if let WindowFrameBound::Preceding(ScalarValue::Utf8(Some(text)))
+        | WindowFrameBound::Following(ScalarValue::Utf8(Some(text))) = bound
+            && text.parse::<f64>().is_ok()
+        {
+            match key.expr.get_type(schema)? {
+                DataType::Date32 => *text += " days",
+                DataType::Timestamp(..) => {
+                    return Err(unfit("a RANGE of timestamps needs an INTERVAL".into()));
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The library merges two IN lists of one value as if that were never null.
+fn keep_lists_apart(left: &Expr, right: &mut Expr) -> Fallible<()> {
+    let guard = |expr: Expr| match &expr {
+        Expr::InList(test)
+            if left
+                .exists(|other| Ok(matches!(other, Expr::InList(other) if other.expr == test.expr)))? =>
+        {
+            when(test.expr.clone().is_not_null(), expr)
+                .end()
+                .map(|guarded| Transformed::new(guarded, true, TreeNodeRecursion::Jump))
+        }
+        _ => Ok(Transformed::no(expr)),
+    };
+    *right = std::mem::take(right).transform_down(guard)?.data;
+    Ok(())
 }
 
 /// The library's integer literals are all bigints. Spark's are ints, and beside a decimal just their digits.
@@ -201,7 +272,7 @@ fn own_cast(expr: Expr, schema: &DFSchema) -> Fallible<Expr> {
         return Ok(expr);
     };
     let (from, to) = (operand.get_type(schema)?, field.data_type());
-    if cast::is_arrows(&from, to) {
+    if cast::is_transparent(&from, to) {
         return Ok(expr);
     }
     // A cast that can never work is refused before any row is read.

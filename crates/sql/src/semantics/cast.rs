@@ -13,15 +13,26 @@ use datafusion::logical_expr::{
 use mrjoin_core::error::{Result, bail, error};
 use mrjoin_core::text::Shown;
 
-use super::types::is_text;
+use super::types::{is_text, widens_to};
 use crate::failure::{Fallible, Ours, carried};
 use crate::values::format::formatter;
 use crate::values::parse::{self, Rules};
 use crate::values::strings::Strings;
 use crate::values::{SECOND, TEXT, TIMESTAMP, Zone, type_name};
 
-/// Whether Arrow's own cast is right. The optimiser sees through those.
-pub fn is_arrows(from: &DataType, to: &DataType) -> bool {
+/// Whether a cast is left to the library. Its optimiser removes those, even where they lose digits.
+pub fn is_transparent(from: &DataType, to: &DataType) -> bool {
+    widens_to(from, to) || (is_arrows(from, to) && (to.is_floating() || !to.is_numeric()))
+}
+
+/// What a cast of ours turns into text.
+pub fn operand_of_text(expr: &Expr) -> Option<&Expr> {
+    let Expr::ScalarFunction(call) = expr else { return None };
+    call.func.inner().downcast_ref::<Cast>().filter(|cast| cast.to == TEXT).map(|_| &call.args[0])
+}
+
+/// Whether Arrow's own cast is right.
+fn is_arrows(from: &DataType, to: &DataType) -> bool {
     let is_exact =
         |data_type: &DataType| data_type.is_integer() || matches!(data_type, DataType::Decimal128(..));
     from == to

@@ -7,6 +7,7 @@ pub mod analysis;
 mod arithmetic;
 pub mod cast;
 mod dates;
+mod doubles;
 mod function;
 mod numbers;
 mod rows;
@@ -53,7 +54,7 @@ pub const STATISTICS: [&str; 10] = [
     "var_samp",
     "variance",
 ];
-pub const AGGREGATES: [&str; 6] = ["bool_and", "bool_or", "count", "max", "min", "sum"];
+pub const AGGREGATES: [&str; 7] = ["bool_and", "bool_or", "count", "grouping", "max", "min", "sum"];
 /// These window functions give integers.
 pub const RANKS: [&str; 4] = ["dense_rank", "ntile", "rank", "row_number"];
 pub const WINDOWS: [&str; 7] =

@@ -1,4 +1,6 @@
-//! IN with a subquery has three values, and the library's joins have two. This spells the third out with EXISTS.
+//! Subqueries, where the library's joins would give other rows.
+//!
+//! IN has three values, and those joins have two, so the third is spelt out with EXISTS.
 
 use std::sync::Arc;
 
@@ -6,10 +8,10 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::expr::{Exists, InSubquery};
 use datafusion::logical_expr::{
-    BinaryExpr, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Operator, Subquery, lit, not,
+    BinaryExpr, Expr, ExprSchemable, JoinType, LogicalPlan, LogicalPlanBuilder, Operator, Subquery, lit, not,
 };
 
-use crate::failure::Fallible;
+use crate::failure::{Fallible, unfit};
 
 /// Rewrites a condition, in which unknown and false come to the same.
 pub fn rewrite_condition(condition: Expr, schema: &DFSchema) -> Fallible<Expr> {
@@ -37,6 +39,38 @@ pub fn rewrite_condition(condition: Expr, schema: &DFSchema) -> Fallible<Expr> {
                 Ok(Transformed::yes(if test.negated { not(is_in) } else { is_in }))
             })
             .data(),
+    }
+}
+
+/// The library turns a correlated subquery into a join by lifting its conditions, also past steps whose result that changes.
+/// It mends so many `totals`, which are aggregates without GROUP BY.
+pub fn check_correlation(plan: &LogicalPlan, mut totals: usize) -> Fallible<()> {
+    let reaches_out = |plan: &LogicalPlan| !plan.all_out_ref_exprs().is_empty();
+    let obstacle = match plan {
+        _ if !reaches_out(plan) => return Ok(()),
+        LogicalPlan::Window(_) => Some("a window"),
+        LogicalPlan::Limit(limit) if limit.skip.is_some() => Some("OFFSET"),
+        LogicalPlan::Union(_) => Some("UNION"),
+        LogicalPlan::Join(join)
+            if join.join_type != JoinType::Inner
+                && (join.join_type != JoinType::Left || reaches_out(&join.right)) =>
+        {
+            Some("an outer, semi or anti join")
+        }
+        LogicalPlan::Aggregate(aggregate)
+            if matches!(aggregate.group_expr[..], [] | [Expr::GroupingSet(_)]) =>
+        {
+            let is_mended = totals > 0 && aggregate.group_expr.is_empty();
+            totals = 0;
+            (!is_mended).then_some("an aggregate without plain GROUP BY")
+        }
+        _ => None,
+    };
+    match obstacle {
+        Some(what) => Err(unfit(format!(
+            "a subquery that uses the outer query's columns below {what} is not supported; write it as a join"
+        ))),
+        None => plan.inputs().into_iter().try_for_each(|input| check_correlation(input, totals)),
     }
 }
 

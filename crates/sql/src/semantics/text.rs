@@ -268,5 +268,8 @@ fn split<'a>(row: &Row<'a>) -> Result<Value<'a>> {
 fn loosely<'a>(row: &Row<'a>) -> Result<Value<'a>> {
     let all = [Ignore::Case, Ignore::Spaces, Ignore::Zeros].into_iter();
     let ignore: Vec<_> = all.filter(|&what| row.long(1) >> what as u8 & 1 == 1).collect();
-    text(String::from_utf8_lossy(KeyMaker::new(&[], &ignore).normalise(row.text(0).as_bytes())).into_owned())
+    match KeyMaker::new(&[], &ignore).normalise(row.text(0).as_bytes()) {
+        mrjoin_core::join::key::NULL => Ok(Value::Null),
+        key => text(String::from_utf8_lossy(key).into_owned()),
+    }
 }

@@ -44,6 +44,17 @@ pub fn common_of(types: &[DataType]) -> Fallible<DataType> {
     others.into_iter().chain(text).try_fold(DataType::Null, |so_far, next| common(&so_far, next))
 }
 
+/// Whether `to` has every value of `from`.
+pub fn widens_to(from: &DataType, to: &DataType) -> bool {
+    let holds = |((precision, scale), (wider, finer))| scale <= finer && precision - scale <= wider - finer;
+    match (from, to) {
+        _ if from == to || from.is_null() => true,
+        (_, DataType::Decimal128(..)) => digits_of(from).zip(digits_of(to)).is_some_and(holds),
+        (DataType::Int8 | DataType::Int16 | DataType::Int32 | DataType::Float32, DataType::Float64) => true,
+        _ => from.is_signed_integer() && to.is_signed_integer() && from < to,
+    }
+}
+
 /// `None` for a type that mrjoin has no values of.
 pub fn of_sql(data_type: &ast::DataType) -> Option<DataType> {
     use ast::DataType::*;

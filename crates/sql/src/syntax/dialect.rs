@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::collections::HashMap;
 
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator, Expr};
-use datafusion::sql::sqlparser::dialect::{Dialect, SparkSqlDialect};
+use datafusion::sql::sqlparser::dialect::{Dialect, Precedence, SparkSqlDialect};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
@@ -47,16 +47,33 @@ impl Dialect for Shared {
         require_interval_qualifier supports_bang_not_operator supports_filter_during_aggregation supports_group_by_expr
         supports_group_by_with_modifier supports_long_type_as_bigint supports_nested_comments supports_numeric_prefix
         supports_select_wildcard_except supports_string_literal_backslash_escape supports_values_as_table_factor
-        supports_window_function_null_treatment_arg
+        supports_limit_comma supports_string_literal_concatenation supports_window_function_null_treatment_arg
     }
 
-    /// Spark's own dialect takes all that follows `div` as the divisor.
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        (parser.peek_token_ref().token == Token::StringConcat)
+            .then(|| Ok(self.prec_value(Precedence::PlusMinus)))
+    }
+
+    /// The library would take all that follows `div` or IS DISTINCT FROM as its operand.
     fn parse_infix(
         &self,
         parser: &mut Parser,
         left: &Expr,
         precedence: u8,
     ) -> Option<Result<Expr, ParserError>> {
+        for (words, test) in [
+            (&[Keyword::IS, Keyword::DISTINCT, Keyword::FROM][..], Expr::IsDistinctFrom as fn(_, _) -> _),
+            (&[Keyword::IS, Keyword::NOT, Keyword::DISTINCT, Keyword::FROM], Expr::IsNotDistinctFrom),
+        ] {
+            if parser.parse_keywords(words) {
+                return Some(
+                    parser
+                        .parse_subexpr(precedence)
+                        .map(|right| test(Box::new(left.clone()), Box::new(right))),
+                );
+            }
+        }
         let quotient = |right| Expr::BinaryOp {
             left: Box::new(left.clone()),
             op: BinaryOperator::MyIntegerDivide,
@@ -141,6 +158,11 @@ fn check_depth(tokens: &[TokenWithSpan]) -> Result<()> {
     Ok(())
 }
 
+fn surrogate_pair(text: &str) -> Option<char> {
+    let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    char::decode_utf16([unit(0)?, unit(6)?]).next()?.ok().filter(|c| c.len_utf16() == 2)
+}
+
 /// Hive's escapes. `\%` and `\_` stay as they are, for LIKE.
 fn unescape(raw: &str, quote: char) -> String {
     let (mut text, mut rest) = (String::new(), raw);
@@ -149,6 +171,8 @@ fn unescape(raw: &str, quote: char) -> String {
             char::from_u32(u32::from_str_radix(rest.get(digits)?, radix).ok()?)
         };
         let (meant, length) = match (c, rest[c.len_utf8()..].chars().next()) {
+            ('\\', Some('U')) if code(2..10, 16).is_some() => (code(2..10, 16), 10),
+            ('\\', Some('u')) if surrogate_pair(rest).is_some() => (surrogate_pair(rest), 12),
             ('\\', Some('u')) if code(2..6, 16).is_some() => (code(2..6, 16), 6),
             ('\\', Some('0' | '1')) if code(1..4, 8).is_some() => (code(1..4, 8), 4),
             ('\\', Some('%' | '_')) => (Some('\\'), 1),

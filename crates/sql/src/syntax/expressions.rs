@@ -23,6 +23,9 @@ const FORMS: [(&str, usize); 10] = [
     ("sum", 1),
 ];
 
+/// Some forms have an argument twice, so each level of them doubles the query.
+const MOST_TO_REPEAT: usize = 8000;
+
 pub fn rewrite(query: &mut Query) -> Result<()> {
     let visit = |expr: &mut Expr| match rewritten(std::mem::replace(expr, null())) {
         Ok(new) => {
@@ -125,6 +128,17 @@ fn rewritten(expr: Expr) -> Result<Expr> {
             let matches = call("rlike", vec![*expr, *pattern]);
             if negated { Expr::UnaryOp { op: UnaryOperator::Not, expr: Box::new(matches) } } else { matches }
         }
+        Expr::UnaryOp { op: UnaryOperator::Minus, expr }
+            if !matches!(*expr, Expr::Value(_) | Expr::Interval(_)) =>
+        {
+            call("$negative", vec![*expr])
+        }
+        Expr::Interval(mut interval) => {
+            if let Expr::Value(ValueWithSpan { value: Value::Number(digits, _), .. }) = &*interval.value {
+                *interval.value = Expr::value(Value::SingleQuotedString(digits.clone()));
+            }
+            Expr::Interval(interval)
+        }
         Expr::UnaryOp { op: UnaryOperator::BangNot, expr } => Expr::UnaryOp { op: UnaryOperator::Not, expr },
         Expr::Substring { expr, substring_from, substring_for, .. } => call(
             "substr",
@@ -183,6 +197,29 @@ fn args_of(function: &Function) -> Result<Vec<Expr>> {
     list.args.iter().map(arg).collect()
 }
 
+fn check_clauses(function: &Function, name: &str, is_scalar: bool) -> Result<()> {
+    let (is_distinct, has_clauses) = match &function.args {
+        FunctionArguments::List(list) => (
+            list.duplicate_treatment.is_some(),
+            list.clauses
+                .iter()
+                .any(|clause| !matches!(clause, FunctionArgumentClause::IgnoreOrRespectNulls(_))),
+        ),
+        _ => (false, false),
+    };
+    if is_scalar
+        && (is_distinct
+            || function.filter.is_some()
+            || function.over.is_some()
+            || function.null_treatment.is_some())
+    {
+        bail!(Usage, "{name} is no aggregate, and takes no DISTINCT, FILTER or OVER");
+    } else if has_clauses || !function.within_group.is_empty() {
+        bail!(Usage, "{name} takes no ORDER BY or LIMIT");
+    }
+    Ok(())
+}
+
 fn rewritten_call(function: Function) -> Result<Expr> {
     let (name, args) = (function.name.to_string().replace('`', ""), args_of(&function)?);
     let (name, count) = (name.as_str(), args.len());
@@ -192,6 +229,19 @@ fn rewritten_call(function: Function) -> Result<Expr> {
         || form.is_some_and(|&(_, wanted)| wanted != count)
     {
         bail!(Usage, "{name} does not take {}", mrjoin_core::text::count(count, "argument"));
+    }
+    check_clauses(
+        &function,
+        name,
+        scalar.is_some() || (form.is_some() && !["avg", "count_if", "mean", "sum"].contains(&name)),
+    )?;
+    if ["nullif", "locate", "avg", "mean"].contains(&name)
+        && args.iter().any(|arg| arg.to_string().len() > MOST_TO_REPEAT)
+    {
+        bail!(
+            Usage,
+            "an argument of {name} is longer than the limit of {MOST_TO_REPEAT} characters, once its own calls are spelt out"
+        );
     }
     let sum = |args: &[Expr]| recall(&function, "sum", vec![call("$summand", args.to_vec())]);
     let arg = |index: usize| args[index].clone();
@@ -212,6 +262,17 @@ fn rewritten_call(function: Function) -> Result<Expr> {
         "isnull" => Expr::IsNull(Box::new(arg(0))),
         "isnotnull" => Expr::IsNotNull(Box::new(arg(0))),
         "first_value" | "last_value" if function.over.is_none() => bail!(Usage, "{name} needs OVER"),
+        "first_value" | "last_value" if count == 2 => match &args[1] {
+            Expr::Value(ValueWithSpan { value: Value::Boolean(skips), .. }) => recall(
+                &Function { null_treatment: skips.then_some(NullTreatment::IgnoreNulls), ..function },
+                name,
+                vec![arg(0)],
+            ),
+            _ => bail!(Usage, "the second argument of {name} is TRUE or FALSE"),
+        },
+        "count" | "min" | "max" | "first_value" | "last_value" if count != 1 => {
+            bail!(Usage, "{name} takes one argument")
+        }
         _ if RANKS.contains(&name) => cast(Expr::Function(function), DataType::Int(None)),
         _ if STATISTICS.contains(&name) => {
             recall(&function, name, args.into_iter().map(|arg| call("$double", vec![arg])).collect())

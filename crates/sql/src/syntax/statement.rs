@@ -133,6 +133,9 @@ fn action(parser: &mut Parser) -> Result<Action, ParserError> {
     } else if parser.parse_keywords(&[DROP, TABLE]) || parser.parse_keywords(&[DROP, VIEW]) {
         let _ = parser.parse_keywords(&[IF, EXISTS]);
         TableName::parse(parser).map(Action::Forget)
+    } else if parser.parse_keywords(&[ANALYZE, TABLE]) {
+        while parser.next_token().token != Token::EOF {}
+        Ok(Action::Nothing)
     } else if parser.parse_keywords(&[MSCK, REPAIR, TABLE]) {
         TableName::parse(parser).map(|_| Action::Nothing)
     } else {

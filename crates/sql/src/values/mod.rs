@@ -7,7 +7,9 @@ pub mod parse;
 pub mod strings;
 
 use chrono::{DateTime, NaiveDateTime, Offset, TimeDelta, TimeZone};
+use datafusion::arrow::array::NullBufferBuilder;
 use datafusion::arrow::array::timezone::Tz;
+use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 
 pub const TEXT: DataType = DataType::Utf8View;
@@ -68,6 +70,14 @@ impl Zone {
         });
         clock - offset.map_or(0, |offset| i64::from(offset.local_minus_utc()) * SECOND)
     }
+}
+
+/// From the rows that are null. Arrow's own builder takes a call for every row.
+pub fn nulls_at(missing: Vec<usize>, rows: usize) -> Option<NullBuffer> {
+    let mut nulls = NullBufferBuilder::new(rows);
+    nulls.append_n_non_nulls(rows);
+    missing.into_iter().for_each(|row| nulls.set_bit(row, false));
+    nulls.finish()
 }
 
 pub fn datetime(micros: i64) -> Option<NaiveDateTime> {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, BooleanArray, NullBufferBuilder, PrimitiveArray};
+use datafusion::arrow::array::{ArrayRef, BooleanArray, PrimitiveArray};
 use datafusion::arrow::datatypes::*;
 
 use super::decimal::{fits, power, rescale};
-use super::{DAY, SECOND, Zone};
+use super::{DAY, SECOND, Zone, nulls_at};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rules {
@@ -34,12 +34,14 @@ pub fn column<'a>(
         DataType::Int8 => of!(Int8Type, |text| integer(text)?.try_into().ok()),
         DataType::Int16 => of!(Int16Type, |text| integer(text)?.try_into().ok()),
         DataType::Int32 => of!(Int32Type, |text| integer(text)?.try_into().ok()),
-        DataType::Int64 => of!(Int64Type, integer),
+        DataType::Int64 => {
+            of!(Int64Type, |text| integer(text).filter(|_| !(rules.is_exact && is_code(text))))
+        }
         DataType::Float32 => of!(Float32Type, float),
         DataType::Float64 => of!(Float64Type, float),
         DataType::Decimal128(precision, scale) => {
             of!(Decimal128Type, |text| decimal(text, scale.into(), rules.is_exact)
-                .filter(|&value| fits(value, precision)))
+                .filter(|&value| fits(value, precision) && !(rules.is_exact && is_code(text))))
         }
         DataType::Date32 => {
             of!(Date32Type, |text| iso_date(text).or_else(|| loose_date(text).filter(|_| !rules.is_exact)))
@@ -68,10 +70,7 @@ fn primitives<'a, T: ArrowPrimitiveType>(
             _ => missing.push(row),
         }
     }
-    let mut nulls = NullBufferBuilder::new(rows);
-    nulls.append_n_non_nulls(rows);
-    missing.into_iter().for_each(|row| nulls.set_bit(row, false));
-    Ok(PrimitiveArray::new(values.into(), nulls.finish()))
+    Ok(PrimitiveArray::new(values.into(), nulls_at(missing, rows)))
 }
 
 #[inline(always)]
@@ -92,6 +91,12 @@ fn digits(text: &[u8]) -> Option<i64> {
         value = value.wrapping_mul(10).wrapping_add(digit.into());
     }
     (!is_bad).then_some(value)
+}
+
+/// A leading zero marks a code, which must not lose it.
+#[inline(always)]
+pub fn is_code(text: &[u8]) -> bool {
+    matches!(text, [b'0', b'0'..=b'9', ..] | [b'-', b'0', b'0'..=b'9', ..])
 }
 
 #[inline(always)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, BinaryViewArray, NullBufferBuilder, StringViewArray};
+use datafusion::arrow::array::{ArrayRef, BinaryViewArray, StringViewArray};
 use datafusion::arrow::buffer::Buffer;
 use datafusion::arrow::datatypes::DataType;
 
@@ -13,7 +13,7 @@ pub struct Strings {
     views: Vec<u128>,
     full: Vec<Buffer>,
     data: Vec<u8>,
-    nulls: NullBufferBuilder,
+    missing: Vec<usize>,
 }
 
 /// Arrow's `make_view`, without its call and its jump on the length.
@@ -36,17 +36,14 @@ pub fn view(value: &[u8], buffer: u32, offset: u32) -> u128 {
 
 impl Strings {
     pub fn with_capacity(rows: usize) -> Strings {
-        Strings {
-            views: Vec::with_capacity(rows),
-            full: Vec::new(),
-            data: Vec::new(),
-            nulls: NullBufferBuilder::new(rows),
-        }
+        Strings { views: Vec::with_capacity(rows), full: Vec::new(), data: Vec::new(), missing: Vec::new() }
     }
 
     #[inline(always)]
     pub fn push(&mut self, value: Option<&[u8]>) {
-        self.nulls.append(value.is_some());
+        if value.is_none() {
+            self.missing.push(self.views.len());
+        }
         let value = value.unwrap_or_default();
         if value.len() > INLINE && self.data.capacity() - self.data.len() < value.len() {
             self.start_buffer(value.len());
@@ -70,7 +67,7 @@ impl Strings {
     /// Unless `data_type` is binary, every value must be UTF-8.
     pub unsafe fn finish(mut self, data_type: &DataType) -> ArrayRef {
         self.full.extend((!self.data.is_empty()).then(|| self.data.into()));
-        let (views, nulls) = (self.views.into(), self.nulls.finish());
+        let (nulls, views) = (super::nulls_at(self.missing, self.views.len()), self.views.into());
         // SAFETY: each view is of the buffer that its value went to, and the caller vouches for the encoding.
         unsafe {
             match data_type {
