@@ -4,8 +4,9 @@ export MRJOIN_FS=${MRJOIN_FS:-hdfs://hadoop01:9000} HADOOP_USER_NAME=${HADOOP_US
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 if [[ -z ${MRJOIN_BIN:-} && -f $root/Cargo.toml ]]; then
-  cargo build --release --quiet --no-default-features --manifest-path "$root/Cargo.toml" --target-dir "$root/target"
-  MRJOIN_BIN=$root/target/release
+  # These jobs need no SQL. With a folder of its own, this build does not replace one that has it.
+  cargo build --release --quiet --no-default-features --manifest-path "$root/Cargo.toml" --target-dir "$root/target/submit"
+  MRJOIN_BIN=$root/target/submit/release
 fi
 
 # Submits the classic way, with every row on the tasks' standard input and output, and shows the Hadoop command.

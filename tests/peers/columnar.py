@@ -36,7 +36,7 @@ def flags(*arguments):
 
 
 def types():
-    early = datetime.datetime(1, 1, 1, 0, 0, 1)  # noqa: DTZ001
+    early = datetime.datetime(1, 1, 1, 0, 0, 1)
     for codec in "snappy", "gzip", "brotli", "zstd", "lz4", "none":
         write("c.parquet", {"n": [1, None], "s": ["å" * 20, ""]}, compression=codec, data_page_version="2.0")
         gives("select * from 'c.parquet'", ["1 " + "å" * 20, "NULL "])

@@ -96,7 +96,7 @@ fn the_account_has_each_table_and_join() {
     dir.sql(sql, "--report r.json")
         .gives("name\nbolt\n\n")
         .says("table o.csv: 3 read, 1 filtered\n")
-        .says("left join of o.csv with p.csv: left 2 read, 1 matched, 1 unmatched (such as 8)");
+        .says("left join of o.csv with p.csv: left 2 read, 1 matched, 1 unmatched (such as \"8\")");
     dir.sh(r#"grep -c '"unmatched": [12]' r.json"#).prints("2\n");
     dir.sql(sql, "--min-matched 60% -o out").fails(9, "1 of 2 left rows matched");
     dir.sql(sql, "--report p.csv").fails(8, "would replace the input");
@@ -208,7 +208,7 @@ fn two_tables_give_the_same_rows_in_the_cores_loop() {
         let sql = format!("select * from 'a.csv' a {join} join 'b.csv' b on a.k = b.k");
         // A LIMIT is more than flags can say.
         let general = dir.sql(&format!("{sql} limit 99"), "").ok();
-        dir.sql(&sql, "").gives(&general.stdout).says(general.stderr.lines().next().unwrap());
+        dir.sql(&sql, "").gives(&general.stdout).says("table a.csv: 7 read, 1 skipped-blank\n");
     }
 }
 

@@ -9,7 +9,7 @@ use datafusion::common::DataFusionError;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::runtime::JoinSet;
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
-use datafusion::execution::memory_pool::{FairSpillPool, GreedyMemoryPool, MemoryPool};
+use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryPool};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
@@ -53,6 +53,13 @@ impl Engine {
         let mut config = ConfigOptions::new();
         config.catalog.create_default_catalog_and_schema = false;
         config.execution.target_partitions = threads;
+        // A merge of spilled runs holds a batch of each.
+        config
+            .set(
+                "datafusion.execution.batch_size",
+                &(library_budget / (threads << 14)).clamp(512, 8192).to_string(),
+            )
+            .ours()?;
         config.execution.time_zone = zone.map(String::from);
         config.execution.skip_physical_aggregate_schema_check = true;
         config.execution.sort_spill_reservation_bytes =
@@ -66,7 +73,7 @@ impl Engine {
             .with_mode(DiskManagerMode::Directories(vec![folder.path.into()]))
             .with_max_temp_directory_size(u64::MAX);
         let environment = RuntimeEnvBuilder::new()
-            .with_memory_pool(Arc::new(Pool(FairSpillPool::new(library_budget))))
+            .with_memory_pool(Arc::new(Pool::new(library_budget, threads)))
             .with_disk_manager_builder(disk);
         let state = SessionStateBuilder::new()
             .with_config(config.into())

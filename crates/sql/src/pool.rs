@@ -1,55 +1,103 @@
-//! The memory of the library's operators.
+//! The memory of the library's operators. A refusal is how they are told to spill, so it goes only to those that can.
 
 use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use datafusion::execution::memory_pool::{FairSpillPool, MemoryConsumer, MemoryPool, MemoryReservation};
+use datafusion::common::resources_err;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
 use mrjoin_core::error::error;
 
 use crate::failure::{Fallible, carried};
 
-/// Short of memory, the library's nested-loop join would run its input again, and ours can be run only once.
-/// So to that join a refusal is an error like any other.
 #[derive(Debug)]
-pub struct Pool(pub FairSpillPool);
+pub struct Pool {
+    budget: usize,
+    threads: usize,
+    /// The sorts and aggregates, which share the budget equally.
+    spillers: AtomicUsize,
+    reserved: AtomicUsize,
+}
+
+#[derive(PartialEq)]
+enum Role {
+    Spills,
+    /// It reads as many sorted runs at once as it is given room for.
+    Merges,
+    /// It holds only batches on their way, and can deadlock if it spills them.
+    Exchanges,
+    /// Refused in the usual way, it would run its input again, and ours can be run only once.
+    NestedLoop,
+    Holds,
+}
+
+impl Role {
+    fn of(consumer: &MemoryConsumer) -> Role {
+        match consumer.name() {
+            name if name.starts_with("RepartitionExec") => Role::Exchanges,
+            name if name.starts_with("NestedLoopJoin") => Role::NestedLoop,
+            name if name.starts_with("ExternalSorterMerge") => Role::Merges,
+            _ if consumer.can_spill() => Role::Spills,
+            _ => Role::Holds,
+        }
+    }
+}
+
+impl Pool {
+    pub fn new(budget: usize, threads: usize) -> Pool {
+        Pool { budget, threads, spillers: AtomicUsize::new(0), reserved: AtomicUsize::new(0) }
+    }
+}
 
 impl MemoryPool for Pool {
     fn name(&self) -> &str {
-        self.0.name()
+        "mrjoin"
     }
 
     fn register(&self, consumer: &MemoryConsumer) {
-        self.0.register(consumer);
+        self.spillers.fetch_add(usize::from(Role::of(consumer) == Role::Spills), Relaxed);
     }
 
     fn unregister(&self, consumer: &MemoryConsumer) {
-        self.0.unregister(consumer);
+        self.spillers.fetch_sub(usize::from(Role::of(consumer) == Role::Spills), Relaxed);
     }
 
-    fn grow(&self, reservation: &MemoryReservation, additional: usize) {
-        self.0.grow(reservation, additional);
+    fn grow(&self, _: &MemoryReservation, additional: usize) {
+        self.reserved.fetch_add(additional, Relaxed);
     }
 
-    fn shrink(&self, reservation: &MemoryReservation, shrink: usize) {
-        self.0.shrink(reservation, shrink);
+    fn shrink(&self, _: &MemoryReservation, shrink: usize) {
+        self.reserved.fetch_sub(shrink, Relaxed);
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> Fallible<()> {
-        match self.0.try_grow(reservation, additional) {
-            Err(_) if reservation.consumer().name().starts_with("NestedLoopJoin") => Err(carried(error!(
+        let role = Role::of(reservation.consumer());
+        let limit = match role {
+            Role::Spills => self.budget / self.spillers.load(Relaxed).max(self.threads),
+            Role::Merges => self.budget / self.threads,
+            Role::Exchanges => usize::MAX,
+            Role::NestedLoop | Role::Holds => self.budget,
+        };
+        // With nothing to spill, an operator could only fail. It gets what one batch needs.
+        if reservation.size() == 0 || reservation.size() + additional <= limit {
+            self.grow(reservation, additional);
+            Ok(())
+        } else if role == Role::NestedLoop {
+            Err(carried(error!(
                 Memory,
                 "a side of a join without an equality is larger than its sample showed; raise --memory"
-            ))),
-            outcome => outcome,
+            )))
+        } else {
+            resources_err!("{} needs more than its share", reservation.consumer().name())
         }
     }
 
     fn reserved(&self) -> usize {
-        self.0.reserved()
+        self.reserved.load(Relaxed)
     }
 }
 
 impl fmt::Display for Pool {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.fmt(f)
+        f.write_str(self.name())
     }
 }

@@ -15,7 +15,8 @@ use datafusion::sql::sqlparser::ast::{self, Expr, GroupByExpr, SelectItem, SetEx
 use mrjoin_core::error::{Error, Result};
 
 use super::inference::{self, Promoted};
-use super::scope::{Mention, Named, column_of};
+use super::names::Named;
+use super::scope::{Mention, column_of};
 use crate::catalog::Latent;
 use crate::exec::{Source, Span};
 use crate::failure::{Fallible, at, translate, unfit};

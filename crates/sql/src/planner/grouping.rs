@@ -74,3 +74,17 @@ pub fn has_subquery(part: &impl Visit) -> bool {
     };
     visit_expressions(part, find).is_break()
 }
+
+/// SORT BY and CLUSTER BY ask for order within each reducer, which a whole order gives too.
+pub fn sort_all_rows(select: &mut Select, order: &mut Option<OrderBy>) {
+    select.distribute_by.clear();
+    let clustered = select.cluster_by.drain(..).map(|expr| OrderByExpr {
+        expr,
+        options: OrderByOptions::default(),
+        with_fill: None,
+    });
+    let exprs: Vec<_> = clustered.chain(select.sort_by.drain(..)).collect();
+    if !exprs.is_empty() {
+        order.get_or_insert(OrderBy { kind: OrderByKind::Expressions(exprs), interpolate: None });
+    }
+}

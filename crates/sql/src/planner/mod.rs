@@ -7,6 +7,7 @@ mod grouping;
 mod inference;
 mod join_order;
 mod lowering;
+mod names;
 pub mod scope;
 mod words;
 

@@ -10,6 +10,7 @@ use mrjoin_core::error::{Error, Result, bail, error};
 use mrjoin_core::text::count;
 
 use super::grouping;
+use super::names::{Named, Scope, expand, name_apart, renamed};
 use super::words::Words;
 use crate::catalog::{Catalog, Entry, Table, View};
 use crate::failure::{at, nearest};
@@ -26,28 +27,6 @@ pub struct Mention {
     pub alias: String,
     /// What the query calls its columns.
     pub names: Vec<String>,
-}
-
-/// A column of a relation.
-#[derive(Clone)]
-pub struct Named {
-    pub name: String,
-    /// What a header would call it.
-    pub spelling: String,
-    /// The mention and the column, if it stands in a table of this very FROM.
-    pub stored_at: Option<(usize, usize)>,
-    expr: Expr,
-    is_hidden: bool,
-}
-
-/// What a FROM, or a part of one, lets a query name.
-#[derive(Default)]
-struct Scope {
-    relations: Vec<(String, Vec<Named>)>,
-    /// In the order of `*`.
-    columns: Vec<Named>,
-    /// The keys of USING, which stand for a column of each side.
-    merged: HashMap<String, Expr>,
 }
 
 struct Cte {
@@ -143,7 +122,7 @@ impl<'a> Resolver<'a> {
         } else if matches!(select.distinct, Some(Distinct::On(_))) || select.into.is_some() {
             return unsupported("DISTINCT ON or SELECT INTO");
         }
-        sort_all_rows(select, order);
+        grouping::sort_all_rows(select, order);
         let mut scope = Scope::default();
         for tables in &mut select.from {
             scope.append(self.joins(tables)?)?;
@@ -300,9 +279,6 @@ impl<'a> Resolver<'a> {
                 return Err(at(error!(Usage, "{:.60} is not supported in FROM", other.to_string()), span));
             }
         };
-        if self.scans > MOST_SCANS {
-            bail!(Usage, "the statement reads tables more than the limit of {MOST_SCANS} times");
-        }
         let columns: Vec<_> = columns
             .into_iter()
             .map(|column| Named { expr: column_of(&alias, &column.name), ..column })
@@ -469,143 +445,8 @@ impl VisitorMut for Expressions<'_, '_> {
     }
 }
 
-impl Scope {
-    fn append(&mut self, other: Scope) -> Result<()> {
-        if let Some((alias, _)) =
-            other.relations.iter().find(|(alias, _)| self.relations.iter().any(|(ours, _)| ours == alias))
-        {
-            bail!(Usage, "two tables in one FROM are called {alias}; give one an alias");
-        }
-        let lacks = |scope: &[Named], name: &String| scope.iter().all(|column| column.name != *name);
-        self.merged.retain(|name, _| lacks(&other.columns, name));
-        self.merged.extend(other.merged.into_iter().filter(|(name, _)| lacks(&self.columns, name)));
-        self.relations.extend(other.relations);
-        self.columns.extend(other.columns);
-        Ok(())
-    }
-
-    /// Says which is meant in HAVING and ORDER BY, where an alias has a column's name.
-    fn settle_aliases(&self, select: &mut Select, order: &mut Option<OrderBy>, items: &[Named]) {
-        let item = |name: &Expr| {
-            items.iter().find(|item| {
-                matches!(name, Expr::Identifier(name) if name.value == item.name) && item.stored_at.is_none()
-            })
-        };
-        let column = |name: &Expr| item(name).and(self.find(name)).map(|column| column.expr.clone());
-        let is_key = |name: &Expr| matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.iter().any(|key| key == name || Some(key) == column(name).as_ref()));
-        if !grouping::has_subquery(order) {
-            grouping::qualify_in_aggregates(order, column);
-        }
-        if !grouping::has_subquery(&select.having) {
-            grouping::qualify_in_aggregates(&mut select.having, column);
-            grouping::replace(&mut select.having, |name| {
-                item(name).filter(|_| column(name).is_some() && !is_key(name)).map(|item| item.expr.clone())
-            });
-        }
-    }
-
-    fn take_key(&mut self, name: &str, side: &str) -> Result<Named> {
-        self.merged.remove(name);
-        let mut found: Vec<_> = self.columns.extract_if(.., |column| column.name == name).collect();
-        match (found.pop(), found.is_empty()) {
-            (Some(key), true) => Ok(key),
-            (Some(_), false) => {
-                bail!(Usage, "the {side} side of the join has several columns {name}; use ON")
-            }
-            _ => bail!(
-                Usage,
-                "the {side} side of the join has no column {name}{}",
-                nearest(name, self.columns.iter().map(|column| &column.name))
-            ),
-        }
-    }
-
-    /// The one column that an expression is.
-    fn find(&self, expr: &Expr) -> Option<&Named> {
-        let (columns, name) = match expr {
-            Expr::Identifier(name) => (&self.columns, name),
-            Expr::CompoundIdentifier(parts) if parts.len() == 2 => {
-                (&self.relations.iter().find(|(alias, _)| *alias == parts[0].value)?.1, &parts[1])
-            }
-            _ => return None,
-        };
-        let mut found = columns.iter().filter(|column| column.name == name.value);
-        found.next().filter(|_| found.next().is_none())
-    }
-}
-
 fn given_names(alias: Option<&TableAlias>) -> Vec<String> {
     alias.iter().flat_map(|alias| &alias.columns).map(|column| column.name.value.clone()).collect()
-}
-
-/// A subquery's columns, as the query around it sees them.
-fn renamed(columns: Vec<Named>, names: &[String], whose: &str) -> Result<Vec<Named>> {
-    if !names.is_empty() && names.len() != columns.len() {
-        bail!(Usage, "{whose} names {}, but has {}", count(names.len(), "column"), columns.len());
-    }
-    let rename = |(index, column): (usize, Named)| match names.get(index) {
-        Some(name) => Named { name: name.clone(), spelling: name.clone(), stored_at: None, ..column },
-        None => Named { stored_at: None, ..column },
-    };
-    Ok(columns.into_iter().enumerate().map(rename).collect())
-}
-
-fn expand(all: &[Named], options: &WildcardAdditionalOptions, columns: &mut Vec<Named>) -> Result<()> {
-    let left_out: Vec<_> = options
-        .opt_except
-        .iter()
-        .flat_map(|names| [&names.first_element].into_iter().chain(&names.additional_elements))
-        .collect();
-    if let Some(name) = left_out.iter().find(|name| all.iter().all(|column| column.name != name.value)) {
-        let nearest = nearest(&name.value, all.iter().map(|column| &column.name));
-        return Err(at(error!(Usage, "there is no column {name}{nearest}"), name.span));
-    }
-    columns.extend(
-        all.iter()
-            .filter(|column| !column.is_hidden && left_out.iter().all(|name| name.value != column.name))
-            .cloned(),
-    );
-    Ok(())
-}
-
-/// The items of a SELECT. Where different columns share a name, none keeps it, so that it cannot be used by mistake.
-fn name_apart(columns: &mut [Named]) -> Vec<SelectItem> {
-    let mut firsts = HashMap::<String, (usize, bool)>::new();
-    for (index, column) in columns.iter().enumerate() {
-        let (first, is_ambiguous) = firsts.entry(column.name.clone()).or_insert((index, false));
-        *is_ambiguous |= columns[*first].expr != column.expr;
-    }
-    let item = |(index, column): (usize, &mut Named)| {
-        if firsts[&column.name] != (index, false) {
-            column.name = format!("{} (column {})", column.name, index + 1);
-        }
-        match &column.expr {
-            Expr::Identifier(name) if name.value == column.name => {
-                SelectItem::UnnamedExpr(column.expr.clone())
-            }
-            Expr::CompoundIdentifier(parts) if parts[parts.len() - 1].value == column.name => {
-                SelectItem::UnnamedExpr(column.expr.clone())
-            }
-            expr => {
-                SelectItem::ExprWithAlias { expr: expr.clone(), alias: Ident::with_quote('`', &column.name) }
-            }
-        }
-    };
-    columns.iter_mut().enumerate().map(item).collect()
-}
-
-/// SORT BY and CLUSTER BY ask for order within each reducer, which a whole order gives too.
-fn sort_all_rows(select: &mut Select, order: &mut Option<OrderBy>) {
-    select.distribute_by.clear();
-    let clustered = select.cluster_by.drain(..).map(|expr| OrderByExpr {
-        expr,
-        options: OrderByOptions::default(),
-        with_fill: None,
-    });
-    let exprs: Vec<_> = clustered.chain(select.sort_by.drain(..)).collect();
-    if !exprs.is_empty() {
-        order.get_or_insert(OrderBy { kind: OrderByKind::Expressions(exprs), interpolate: None });
-    }
 }
 
 /// A balanced tree, so that its depth stays small.
