@@ -60,7 +60,7 @@ impl CommonFlags {
         {
             bail!(
                 Usage,
-                "{output}: this does not write .{suffix}; try .csv or .tsv.gz, or .parquet with mrjoin run"
+                "{output}: the output is delimited text, or Parquet with mrjoin run, and not .{suffix}; try .csv or .tsv.gz"
             );
         }
         let spec = self.join.clone().into_spec()?;

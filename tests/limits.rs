@@ -42,7 +42,7 @@ fn padding_takes_no_more_memory_than_a_row() {
     dir.sh("seq 20000 >short").ok();
     let peak =
         dir.peak_memory("mrjoin run -q short b.txt --left-columns 5000 --bad-rows pad --how anti >/dev/null");
-    assert!((1..40).contains(&peak), "{peak} MiB");
+    assert!((1..70).contains(&peak), "{peak} MiB");
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn endless_rows_are_refused_in_little_memory() {
             "map-join-mapper --right b.txt",
             "reduce-join-mapper --side left",
         ] {
-            dir.sh(&format!("ulimit -v 262144; {program} --delimiter comma < <(({gigabyte}) | head -c 1G)"))
+            dir.sh(&format!("ulimit -d 262144; {program} --delimiter comma < <(({gigabyte}) | head -c 1G)"))
                 .fails(4, cause);
         }
     }

@@ -77,8 +77,8 @@ def a_nightly_script_overwrites_one_partition():
 
 
 def dynamic_partitions_are_escaped_and_registered():
-    run("create table shop.odd (n int) partitioned by (kind string, m int) stored as textfile")
-    rows = "(values (1, '../x', 1), (2, 'a/b', 1), (3, 'a b=%:', 2), (4, '', 0), (5, null, 0), (6, 'a+b', 3)) t"
+    run("create table shop.odd (n int) partitioned by (kind string, m int) stored as parquet")
+    rows = "(values (1, '../x', 1), (2, 'a/b', 1), (3, 'a b=%:', 2), (4, '', null), (5, null, null), (6, 'a+b', 3)) t"
     for _ in range(2):
         assert ours(f"insert overwrite table shop.odd partition (kind, m) select * from {rows}") == []
     assert len(in_spark("show partitions shop.odd")) == 5

@@ -100,7 +100,9 @@ fn the_account_has_each_table_and_join() {
     dir.sh(r#"grep -c '"unmatched": [12]' r.json"#).prints("2\n");
     dir.sql(sql, "--min-matched 60% -o out").fails(9, "1 of 2 left rows matched");
     dir.sql(sql, "--report p.csv").fails(8, "would replace the input");
-    dir.write("p.csv", "product,name\n7,a\n7,b\n").sql(sql, "--unique right").fails(9, "repeats the key 7");
+    dir.write("p.csv", "product,name\n7,a\n7,b\n")
+        .sql(sql, "--unique right")
+        .fails(9, "repeats the key \"7\"");
 }
 
 #[test]
