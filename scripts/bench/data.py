@@ -77,7 +77,9 @@ def stored(name: str, scale: int, form: str) -> Path:
         return table(name, scale) if form == "text" else generated(name, scale)
     path = generated(name, scale).with_suffix(".orc")
     if not path.exists():
-        subprocess.run([sys.executable, "scripts/bench/peers.py", "orc", generated(name, scale), path], check=True)
+        part = path.with_suffix(".part")
+        subprocess.run([sys.executable, "scripts/bench/peers.py", "orc", generated(name, scale), part], check=True)
+        part.rename(path)
     return path
 
 

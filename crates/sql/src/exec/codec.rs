@@ -62,6 +62,12 @@ impl Values {
             Bytes::Fixed(bytes, 4) => out.extend_from_slice(&bytes[4 * row..][..4]),
             Bytes::Fixed(bytes, 8) => out.extend_from_slice(&bytes[8 * row..][..8]),
             Bytes::Fixed(bytes, width) => out.extend_from_slice(&bytes[width * row..][..*width]),
+            // A short value's view is its length and its bytes.
+            Bytes::Varying(values) if values.views()[row] as u32 <= 12 => {
+                let (view, start) = (values.views()[row], out.len());
+                out.extend_from_slice(&view.to_le_bytes());
+                out.truncate(start + 4 + view as u32 as usize);
+            }
             Bytes::Varying(values) => {
                 out.extend_from_slice(&(values.value(row).len() as u32).to_le_bytes());
                 out.extend_from_slice(values.value(row));
@@ -160,7 +166,7 @@ impl Keys {
         };
         let (rows, parts) = (parts[0].len(), Bodies(parts.iter().map(canonical).collect::<Fallible<_>>()?));
         let may_be_null = !nulls_match && parts.0.iter().any(|part| part.nulls.is_some());
-        let mut bytes = Vec::with_capacity(9 * rows * parts.0.len());
+        let mut bytes = Vec::with_capacity(17 * rows * parts.0.len());
         let end = |row: usize| {
             if !(may_be_null && parts.0.iter().any(|part| part.is_null(row))) {
                 parts.write(row, &mut bytes);

@@ -114,11 +114,9 @@ pub fn sample(files: &[(usize, &TableFile)]) -> (Sample, f64) {
             rows + file.groups.iter().map(|&rows| rows as f64).sum::<f64>(),
             bytes + stored.file.status.size,
         );
-        let step = file.groups.len().div_ceil(if files.len() == 1 { 2 } else { 1 }).max(1);
         pieces.extend(
-            (0..file.groups.len())
-                .step_by(step)
-                .map(|group| (Box::new(Glimpse(file.clone(), group)) as _, number)),
+            (!file.groups.is_empty())
+                .then(|| (Box::new(Glimpse(file.clone(), file.groups.len() / 2)) as _, number)),
         );
     }
     (

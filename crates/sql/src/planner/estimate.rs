@@ -54,12 +54,14 @@ type ScanId = (usize, Vec<Expr>);
 pub struct Estimator<'a> {
     pub compiler: &'a Compiler,
     zone: Zone,
+    /// Without any, no size matters.
+    has_joins: bool,
     surveys: RefCell<HashMap<ScanId, Rc<Survey>>>,
 }
 
 impl<'a> Estimator<'a> {
-    pub fn new(compiler: &'a Compiler, zone: Zone) -> Estimator<'a> {
-        Estimator { compiler, zone, surveys: RefCell::default() }
+    pub fn new(compiler: &'a Compiler, zone: Zone, has_joins: bool) -> Estimator<'a> {
+        Estimator { compiler, zone, has_joins, surveys: RefCell::default() }
     }
 
     pub fn survey(&self, scan: &TableScan) -> Result<Rc<Survey>> {
@@ -81,7 +83,7 @@ impl<'a> Estimator<'a> {
             &|partitions| fields.keep_partitions(&partition_conditions, partitions),
             &required_values(scan, &source),
         )?;
-        let (sample, total) = scan::sample(&files);
+        let (sample, total) = if self.has_joins { scan::sample(&files) } else { Default::default() };
         let mut survey = Survey {
             fields,
             files,

@@ -110,9 +110,13 @@ impl Planner<'_> {
         let mut properties = ExecutionProps::new();
         properties.mark_start_execution(self.engine.config());
         let compiler = Compiler(properties);
-        let estimator = Estimator::new(&compiler, self.engine.zone);
 
         let mut plan = optimise(self.settle_subqueries(plan).ours()?, &BEFORE)?;
+        let estimator = Estimator::new(
+            &compiler,
+            self.engine.zone,
+            plan.exists(|node| Ok(matches!(node, LogicalPlan::Join(_)))).ours()?,
+        );
         if self.checks.allow_reordering() {
             plan = join_order::reorder(plan, &estimator).ours()?;
         }
