@@ -17,7 +17,8 @@ const EXAMPLES: &str = "\
 Examples:
   mrjoin run orders.txt pdts.txt --on 2=1
   mrjoin run hdfs://hadoop01:9000/data/orders products.csv --on product_id=id -o joined.tsv
-  mrjoin submit /data/orders /data/products --on product_id=id -o /data/joined";
+  mrjoin submit /data/orders /data/products --on product_id=id -o /data/joined
+  mrjoin submit -f nightly.hql --hivevar day=2026-12-31";
 
 /// Joins text tables, on this machine or on Hadoop
 #[derive(Debug, clap::Parser)]
@@ -32,7 +33,7 @@ enum Command {
     /// Join here, on every core, over local or HDFS files
     #[command(after_help = EXAMPLES)]
     Run(Box<RunFlags>),
-    /// Plan a Hadoop Streaming job, and run it
+    /// Plan Hadoop Streaming jobs, and run them
     #[command(after_help = EXAMPLES)]
     Submit(Box<SubmitFlags>),
     /// Print a shell's completion script
@@ -42,12 +43,18 @@ enum Command {
     /// A task of a job that reads or writes HDFS directly
     #[command(hide = true)]
     Task(DirectFlags),
+    /// A task of a query's job
+    #[cfg(feature = "sql")]
+    #[command(hide = true)]
+    Stage(super::submit::StageFlags),
 }
 
 impl Cli {
     pub fn main(self) -> ExitCode {
         let level = match &self.command {
             Command::Task(flags) => return flags.main(),
+            #[cfg(feature = "sql")]
+            Command::Stage(flags) => return flags.main(),
             Command::Run(flags) => flags.common.report.log_level(),
             Command::Submit(flags) => flags.common.report.log_level(),
             Command::Completions { .. } | Command::Man { .. } => LevelFilter::Info,
@@ -70,7 +77,7 @@ impl Command {
             Command::Man { folder } => std::fs::create_dir_all(&folder)
                 .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
                 .context(Kind::Output, folder.display()),
-            Command::Task(_) => unreachable!("a task has a main of its own"),
+            _ => unreachable!("a task has a main of its own"),
         }
     }
 }

@@ -5,6 +5,8 @@ use mrjoin_core::rows::{Codec, Delimiter};
 use mrjoin_core::spec::{JoinFlags, Spec};
 
 use super::outcome::{Outcome, ReportFlags};
+use super::query::{self, QueryFlags};
+use super::tables::Tables;
 
 /// The flags of both `run` and `submit`.
 #[derive(Debug, clap::Args)]
@@ -18,20 +20,48 @@ pub struct CommonFlags {
     #[arg(long)]
     pub overwrite: bool,
 
+    /// The output's format [default: parquet if its name ends in .parquet]
+    #[arg(long, value_name = "FORMAT")]
+    output_format: Option<OutputFormat>,
+
+    /// Write name=value folders, and replace only those that get rows
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',', requires = "output")]
+    pub partition_by: Vec<String>,
+
     #[command(flatten)]
     pub report: ReportFlags,
 
     #[command(flatten)]
     pub join: JoinFlags,
+
+    #[command(flatten)]
+    pub query: QueryFlags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum OutputFormat {
+    Text,
+    Parquet,
 }
 
 impl CommonFlags {
+    pub fn writes_parquet(&self, output: Option<&str>) -> bool {
+        let by_name = || {
+            output.is_some_and(|path| path.trim_end_matches('/').to_ascii_lowercase().ends_with(".parquet"))
+        };
+        self.output_format.map_or_else(by_name, |format| format == OutputFormat::Parquet)
+    }
+
+    /// Whether a join by flags takes the query engine.
+    pub fn needs_the_engine(&self, tables: &Tables, output: Option<&str>) -> Result<bool> {
+        Ok(self.writes_parquet(output) || !self.partition_by.is_empty() || query::has_columnar(tables)?)
+    }
+
     /// Runs `join` on the flags' spec, and reports how it went.
     pub fn carry_out<'a>(
         &'a self,
         further_paths: impl Iterator<Item = &'a str>,
         output: Option<&'a str>,
-        is_parquet: bool,
         join: impl FnOnce(Spec, &mut Outcome) -> Result<()>,
     ) -> Result<()> {
         let paths = self
@@ -43,7 +73,7 @@ impl CommonFlags {
             .chain(output);
         let mut outcome = self.report.open(paths)?;
         let result = self
-            .spec(output.unwrap_or("").trim_end_matches('/'), is_parquet)
+            .spec(output.unwrap_or("").trim_end_matches('/'), self.writes_parquet(output))
             .and_then(|spec| join(spec, &mut outcome));
         outcome.close(result)
     }
@@ -60,7 +90,7 @@ impl CommonFlags {
         {
             bail!(
                 Usage,
-                "{output}: the output is delimited text, or Parquet with mrjoin run, and not .{suffix}; try .csv or .tsv.gz"
+                "{output}: the output is delimited text or Parquet, and not .{suffix}; try .csv or .tsv.gz"
             );
         }
         let spec = self.join.clone().into_spec()?;

@@ -13,17 +13,17 @@ pub enum Destination {
 
 /// With a folder's own suffixes, its part is read back as what it is.
 pub struct Part {
-    suffix: &'static str,
-    codec: Option<Codec>,
+    pub suffix: &'static str,
+    pub codec: Option<Codec>,
 }
 
 impl Part {
-    pub fn of(folder: &Location, is_parquet: bool) -> Part {
+    pub fn of(folder: &Location, is_parquet: bool, codec: Option<Codec>) -> Part {
         match is_parquet {
             true => Part { suffix: ".parquet", codec: None },
             false => Part {
                 suffix: if Delimiter::of_file(folder.name()) == Some(Delimiter::COMMA) { ".csv" } else { "" },
-                codec: Codec::of_file(folder.name()),
+                codec: codec.or(Codec::of_file(folder.name())),
             },
         }
     }
@@ -45,9 +45,12 @@ impl Destination {
         if !path.ends_with('/') && target.status()?.is_none_or(|status| status.file_type != FileType::Folder)
         {
             let (staged, writer) = StagedFile::create(target, inputs)?;
-            return Ok((Destination::File(staged), compress(writer, codec, target)?));
+            return Ok((
+                Destination::File(staged),
+                Codec::wrap(codec, writer).context(Kind::Output, target)?,
+            ));
         }
-        Destination::folder(target, &Part::of(target, is_parquet), overwrite, inputs)
+        Destination::folder(target, &Part::of(target, is_parquet, None), overwrite, inputs)
     }
 
     pub fn folder<'a>(
@@ -58,7 +61,7 @@ impl Destination {
     ) -> Result<(Destination, Box<dyn Finish>)> {
         let mut staged = StagedFolder::plan(target, overwrite, inputs)?;
         staged.begin()?;
-        let writer = create_part(&staged.content(), &format!("part-00000{}", part.suffix), part.codec)?;
+        let writer = staged.content().create_part(&format!("part-00000{}", part.suffix), part.codec)?;
         Ok((Destination::Folder(staged), writer))
     }
 
@@ -68,19 +71,5 @@ impl Destination {
             Destination::File(staged) => staged.commit(),
             Destination::Folder(staged) => staged.commit(),
         }
-    }
-}
-
-/// Makes the folder too, and adds the codec's suffix to the name.
-pub fn create_part(folder: &Location, name: &str, codec: Option<Codec>) -> Result<Box<dyn Finish>> {
-    folder.make_folders()?;
-    let part = folder.join(&format!("{name}{}", codec.map_or("", Codec::suffix)));
-    compress(part.create()?, codec, &part)
-}
-
-fn compress(writer: Box<dyn Finish>, codec: Option<Codec>, file: &Location) -> Result<Box<dyn Finish>> {
-    match codec {
-        Some(codec) => codec.compress(writer).context(Kind::Output, file),
-        None => Ok(writer),
     }
 }

@@ -21,7 +21,7 @@ use super::common::CommonFlags;
 use super::destination::Destination;
 use super::outcome::Outcome;
 use super::progress::{self, Watched};
-use super::query::{self, QueryFlags};
+use super::query::{self, Request};
 use super::tables::Tables;
 
 #[derive(Debug, clap::Args)]
@@ -31,14 +31,6 @@ pub struct RunFlags {
     #[arg(short, long, value_name = "PATH")]
     output: Option<String>,
 
-    /// The output's format [default: parquet if its name ends in .parquet]
-    #[arg(long, value_name = "FORMAT")]
-    output_format: Option<OutputFormat>,
-
-    /// Write name=value folders, and replace only those that get rows
-    #[arg(long, value_name = "COLUMNS", value_delimiter = ',', requires = "output")]
-    pub partition_by: Vec<String>,
-
     /// The number of threads [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
@@ -46,44 +38,32 @@ pub struct RunFlags {
     #[command(flatten)]
     pub common: CommonFlags,
 
-    #[command(flatten)]
-    pub query: QueryFlags,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-enum OutputFormat {
-    Text,
-    Parquet,
+    /// Print each query's plan, and write nothing
+    #[arg(long, requires = "sql", help_heading = "SQL")]
+    dry_run: bool,
 }
 
 impl RunFlags {
-    pub fn writes_parquet(&self) -> bool {
-        let by_name = || {
-            self.output()
-                .is_some_and(|path| path.trim_end_matches('/').to_ascii_lowercase().ends_with(".parquet"))
-        };
-        self.output_format.map_or_else(by_name, |format| format == OutputFormat::Parquet)
-    }
-
-    pub fn output(&self) -> Option<&str> {
+    fn output(&self) -> Option<&str> {
         self.output.as_deref().filter(|&path| path != "-")
     }
 
-    pub fn threads(&self) -> usize {
+    fn threads(&self) -> usize {
         self.threads.map_or_else(cores, usize::from)
     }
 
     pub fn run(&self) -> Result<()> {
         machine::keep_freed_buffers();
-        if self.query.is_given() {
-            return query::run(self);
-        }
         let (output, threads) = (self.output(), self.threads());
-        self.common.carry_out(std::iter::empty(), output, self.writes_parquet(), |spec, outcome| {
+        let request = Request { common: &self.common, output, threads, is_dry: self.dry_run, job: None };
+        if self.common.query.is_given() {
+            return query::run(&request);
+        }
+        self.common.carry_out(std::iter::empty(), output, |spec, outcome| {
             let mut mounts = Mounts::default();
             let tables = Tables::find(&self.common.inputs, &spec, |path| mounts.locate(path))?;
-            if self.writes_parquet() || !self.partition_by.is_empty() || query::has_columnar(&tables)? {
-                return query::join(self, spec, tables, outcome);
+            if self.common.needs_the_engine(&tables, output)? {
+                return query::join(&request, spec, tables, outcome);
             }
             let bound = Bound::new(spec, tables, LineBreaks::Quoted)?;
             let target = output.map(|path| mounts.locate(path)).transpose()?;

@@ -22,10 +22,6 @@ pub struct QueryFlags {
     /// The Hive metastore [default: hive.metastore.uris in hive-site.xml]
     #[arg(long, value_name = "thrift://HOST:PORT", requires = "sql")]
     pub metastore: Option<String>,
-
-    /// Print each query's plan, and write nothing
-    #[arg(long, requires = "sql")]
-    pub dry_run: bool,
 }
 
 const OF_TWO_TABLES: [&str; 6] = ["inputs", "left", "right", "on", "how", "select"];

@@ -1,32 +1,30 @@
 //! Runs a script's statements in turn, and commits each result that passes its checks.
 
-use std::io::{IsTerminal, Read, Write};
+use std::io::Read;
 
 use mrjoin_core::error::{Context, Kind, Remedy, Result, bail};
-use mrjoin_core::files::{STANDARD_OUTPUT, stdin};
-use mrjoin_core::machine;
+use mrjoin_core::files::stdin;
 use mrjoin_core::side::{Side, Sides};
 use mrjoin_core::spec::{self, Spec, TableSpec};
-use mrjoin_sql::{Options, OutputFormat, Query, STACK, Script, Session};
-use serde_json::json;
+use mrjoin_sql::{Script, on_a_deep_stack};
 
-use super::{QueryFlags, writing};
+use super::runner::Runner;
+use super::{QueryFlags, Request};
 use crate::outcome::Outcome;
-use crate::run::RunFlags;
 use crate::tables::Tables;
 
-pub fn run(flags: &RunFlags) -> Result<()> {
+pub fn run(request: &Request) -> Result<()> {
     on_a_deep_stack(|| {
-        let QueryFlags { table, file, hivevar, .. } = &flags.query;
-        let script = flags.query.text().and_then(|text| Script::parse(&text, hivevar));
+        let flags @ QueryFlags { table, file, hivevar, .. } = &request.common.query;
+        let script = flags.text().and_then(|text| Script::parse(&text, hivevar));
         let paths = table
             .iter()
             .map(|(_, path)| path)
             .chain(file)
             .chain(script.iter().flat_map(Script::paths))
             .map(String::as_str);
-        flags.common.carry_out(paths, flags.output(), flags.writes_parquet(), |spec, outcome| {
-            run_script(script.as_ref().map_err(Clone::clone)?, flags, spec, outcome)
+        request.common.carry_out(paths, request.output, |spec, outcome| {
+            run_script(script.as_ref().map_err(Clone::clone)?, request, spec, outcome)
                 .map_err(|error| error.advised(advice))
         })
     })
@@ -41,85 +39,35 @@ pub fn has_columnar(tables: &Tables) -> Result<bool> {
 }
 
 /// A join by flags.
-pub fn join(flags: &RunFlags, spec: Spec, tables: Tables, outcome: &mut Outcome) -> Result<()> {
+pub fn join(request: &Request, spec: Spec, tables: Tables, outcome: &mut Outcome) -> Result<()> {
     on_a_deep_stack(|| {
-        let mut session = Session::new(options(flags, &spec));
-        let query = session.prepare_join(Sides::new(|side| tables.sides[side].files.clone()))?;
-        carry_out(&query, &mut session, flags, &spec, outcome)
+        let mut runner = Runner::new(request, &spec)?;
+        let query = runner.session.prepare_join(Sides::new(|side| tables.sides[side].files.clone()))?;
+        runner.carry_out(query, outcome)
     })
 }
 
-fn on_a_deep_stack(work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new()
-            .stack_size(STACK)
-            .spawn_scoped(scope, work)
-            .context(Kind::Memory, "starting a thread")?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
-}
-
-fn options(flags: &RunFlags, spec: &Spec) -> Options {
-    let is_read_by_a_person = flags.query.is_given()
-        && flags.output().is_none()
-        && spec.output_delimiter.is_none()
-        && std::io::stdout().is_terminal();
-    Options {
-        spec: spec.clone(),
-        tables: flags.query.table.clone(),
-        threads: flags.threads(),
-        memory: spec.memory.unwrap_or_else(|| machine::memory() / 2),
-        counts_matches: flags.common.report.min_matched.is_some_and(|share| share > 0.0),
-        format: match () {
-            _ if flags.writes_parquet() => OutputFormat::Parquet,
-            _ if is_read_by_a_person => OutputFormat::Terminal,
-            _ => OutputFormat::Text,
-        },
-        partitioned: flags
-            .output()
-            .filter(|_| !flags.partition_by.is_empty())
-            .map(|folder| (folder.into(), flags.partition_by.clone())),
-        metastore: flags.query.metastore.clone(),
-    }
-}
-
-fn run_script(script: &Script, flags: &RunFlags, spec: Spec, outcome: &mut Outcome) -> Result<()> {
+fn run_script(script: &Script, request: &Request, spec: Spec, outcome: &mut Outcome) -> Result<()> {
     if spec.tables.left != (TableSpec { key: spec.tables.left.key.clone(), ..spec.tables.right.clone() }) {
         bail!(
             Usage,
             "in a query, format flags speak of every table; leave out --left- and --right-, or declare the table"
         );
     }
-    match (flags.output(), script.results()) {
+    match (request.output, script.results()) {
         (Some(output), 0) => bail!(Usage, "no statement gives rows for -o {output}"),
         (Some(output), several @ 2..) => {
             bail!(Usage, "{several} statements give rows, and -o {output} takes those of one")
         }
         _ => {}
     }
-    let mut session = Session::new(options(flags, &spec));
+    let mut runner = Runner::new(request, &spec)?;
     for statement in script.statements() {
-        if let Some(query) = session.prepare(statement)? {
-            carry_out(&query, &mut session, flags, &spec, outcome)?;
+        if let Some(query) = runner.session.prepare(statement)? {
+            runner.carry_out(query, outcome)?;
         }
     }
     Ok(())
-}
-
-fn carry_out(
-    query: &Query,
-    session: &mut Session,
-    flags: &RunFlags,
-    spec: &Spec,
-    outcome: &mut Outcome,
-) -> Result<()> {
-    let steps = query.steps();
-    outcome.plan = json!({"strategy": "run", "steps": steps, "threads": flags.threads()});
-    if query.explains || flags.query.dry_run {
-        return writeln!(std::io::stdout(), "{}", steps.join("\n")).context(Kind::Output, STANDARD_OUTPUT);
-    }
-    log::debug!("the plan:\n{}", steps.join("\n"));
-    writing::run(query, session, flags, spec, outcome)
 }
 
 impl QueryFlags {
@@ -135,7 +83,7 @@ impl QueryFlags {
     }
 }
 
-fn advice(remedy: &Remedy) -> String {
+pub fn advice(remedy: &Remedy) -> String {
     match remedy {
         Remedy::LeaveTheColumnOut | Remedy::QuotedOutput => {
             "write CSV or Parquet, declare the output ESCAPED BY '\\\\', or take it out with replace()".into()

@@ -3,19 +3,19 @@
 use mrjoin_core::error::{Result, bail};
 use mrjoin_core::spec::Spec;
 
+use super::Request;
 use crate::outcome::Outcome;
-use crate::run::RunFlags;
 use crate::tables::Tables;
 
-pub fn run(_: &RunFlags) -> Result<()> {
+pub fn run(_: &Request) -> Result<()> {
     bail!(
         Usage,
         "this mrjoin has no SQL, Parquet, ORC or --partition-by; build it without --no-default-features"
     )
 }
 
-pub fn join(flags: &RunFlags, _: Spec, _: Tables, _: &mut Outcome) -> Result<()> {
-    run(flags)
+pub fn join(request: &Request, _: Spec, _: Tables, _: &mut Outcome) -> Result<()> {
+    run(request)
 }
 
 /// The scanner refuses such files by name.

@@ -1,70 +1,60 @@
 //! The `hadoop jar` command line.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use mrjoin_core::error::{Result, bail, error};
-use mrjoin_core::files::{Location, hadoop_glob, local};
+use mrjoin_core::error::{Result, bail};
+use mrjoin_core::files::{Location, hadoop_glob};
 use mrjoin_core::spec::Spec;
 use mrjoin_core::task::{TaskPlan, to_word};
-use mrjoin_storage::{Config, on_path};
+use mrjoin_storage::Config;
 
 use super::direct::{DirectPlan, Task};
+use super::executable::{self, MRJOIN};
 use super::flags::JobFlags;
-use super::job_plan::{Io, JobPlan, Strategy};
+use super::job_plan::{JobPlan, Strategy};
+use super::launch::Launcher;
 use super::properties::properties;
-use super::staging::{Staging, Step, is_plain};
+use super::shape::{Io, Shape};
+use super::staging::Staging;
 
 /// Streaming passes every property to the task as a variable, and Linux limits one to 128 KiB.
 const LONGEST_PROPERTY: usize = 120 << 10;
 
-pub struct Job<'a> {
-    pub spec: &'a Spec,
-    pub plan: &'a JobPlan,
-    pub flags: &'a JobFlags,
-    pub config: &'a Config,
+/// Any job, in Streaming's terms.
+pub struct Streaming<'a> {
+    pub name: String,
+    pub shape: &'a Shape,
+    /// The mapper's command, and the reducer's if there is one.
+    pub commands: Vec<String>,
+    pub files: Vec<String>,
+    /// URIs, not yet escaped as globs.
+    pub inputs: &'a [String],
+    pub output: &'a Location,
 }
 
-impl Job<'_> {
-    /// What follows `hadoop`. It may add a step to `staging`.
-    pub fn arguments(&self, jar: &Path, staging: &mut Staging, output: &Location) -> Result<Vec<String>> {
-        let plan = self.plan;
-        let tasks = match plan.strategy {
-            Strategy::Map => vec![("-mapper", Task::MapJoinMapper, plan.writes)],
-            Strategy::Reduce => vec![
-                ("-mapper", Task::ReduceJoinMapper, plan.reads),
-                ("-reducer", Task::ReduceJoinReducer, plan.writes),
-            ],
-        };
-        let task_plan = TaskPlan {
-            spec: Spec { memory: Some(plan.memory), ..self.spec.clone() },
-            held: plan.held,
-            routing: plan.routing.clone(),
-            roots: Some(staging.roots.clone()),
-            shipped: staging.shipment.clone(),
-        };
+impl Streaming<'_> {
+    /// What follows `hadoop`.
+    pub fn arguments(self, jar: &Path, flags: &JobFlags, config: &Config) -> Result<Vec<String>> {
+        check_path(self.output)?;
+        flags.name.iter().chain(&flags.queue).try_for_each(|text| check_carried(text))?;
         let mut streaming = Vec::new();
-        let mut files = Vec::new();
-        for (option, task, io) in tasks {
-            let (program, arguments) = self.task_command(task, io, &task_plan);
-            let file = self.executable(&program, staging)?;
-            files.extend((!files.contains(&file)).then_some(file));
-            streaming.extend([option.into(), format!("{program}{arguments}")]);
+        for (option, command) in ["-mapper", "-reducer"].into_iter().zip(self.commands) {
+            streaming.extend([option.into(), command]);
         }
-        files.extend(staging.shipped.iter().map(|(source, link)| format!("{source}#{link}")));
-        if plan.reads == Io::Direct {
+        if self.shape.reads == Io::Direct {
             streaming
                 .extend(["-inputformat", "org.apache.hadoop.mapred.lib.NLineInputFormat"].map(String::from));
         }
-        let inputs = staging.inputs.iter().map(|input| hadoop_glob(input)).collect::<Vec<_>>().join(",");
+        let inputs = self.inputs.iter().map(|input| hadoop_glob(input)).collect::<Vec<_>>().join(",");
         streaming.extend([
             "-input".into(),
             inputs,
             "-output".into(),
-            output.uri(),
+            self.output.uri(),
             "-numReduceTasks".into(),
-            plan.reducers.to_string(),
+            self.shape.reducers.to_string(),
         ]);
-        streaming.extend((plan.writes == Io::Direct).then(|| "-lazyOutput".into()));
+        streaming.extend((self.shape.writes == Io::Direct).then(|| "-lazyOutput".into()));
         if streaming.iter().any(|argument| argument.len() > LONGEST_PROPERTY) {
             bail!(
                 Usage,
@@ -75,7 +65,7 @@ impl Job<'_> {
 
         // Hadoop's generic options must come before Streaming's.
         let mut arguments = vec!["jar".into(), jar.display().to_string()];
-        for (name, value) in properties(plan, self.flags, self.config) {
+        for (name, value) in properties(&self.name, self.shape, flags, config) {
             if value.ends_with('"') || value.contains(|c: char| c.is_control() && !c.is_whitespace()) {
                 bail!(
                     Usage,
@@ -85,50 +75,81 @@ impl Job<'_> {
             }
             arguments.extend(["-D".into(), format!("{name}={value}")]);
         }
-        arguments.extend(["-files".into(), files.join(",")]);
+        if !self.files.is_empty() {
+            arguments.extend(["-files".into(), self.files.join(",")]);
+        }
         Ok([arguments, streaming].concat())
     }
+}
 
-    fn task_command(&self, task: Task, io: Io, task_plan: &TaskPlan) -> (String, String) {
-        match (task, io) {
-            (Task::ReduceJoinReducer, Io::Hadoop) => (task.name(), String::new()),
-            (_, Io::Hadoop) => (task.name(), format!(" --plan {}", to_word(task_plan))),
-            (_, Io::Direct) => {
-                let (reads, config) = (self.plan.reads == Io::Direct, self.config.for_hdfs_client());
-                let plan =
-                    DirectPlan { task_plan: task_plan.clone(), reads, codec: self.flags.compress, config };
-                ("mrjoin".into(), format!(" task {} --plan {}", task.name(), to_word(&plan)))
+/// A join by flags.
+pub struct Job<'a> {
+    pub spec: &'a Spec,
+    pub plan: &'a JobPlan,
+    pub flags: &'a JobFlags,
+    pub launcher: &'a Launcher,
+}
+
+impl Job<'_> {
+    /// What follows `hadoop`. It may add steps to `staging`.
+    pub fn arguments(&self, staging: &mut Staging, output: &Location) -> Result<Vec<String>> {
+        let (plan, shape) = (self.plan, &self.plan.shape);
+        let tasks = match plan.strategy {
+            Strategy::Map => vec![(Task::MapJoinMapper, shape.writes)],
+            Strategy::Reduce => {
+                vec![(Task::ReduceJoinMapper, shape.reads), (Task::ReduceJoinReducer, shape.writes)]
             }
+        };
+        let task_plan = TaskPlan {
+            spec: Spec { memory: Some(plan.memory), ..self.spec.clone() },
+            held: plan.held,
+            routing: plan.routing.clone(),
+            roots: Some(staging.roots.clone()),
+            shipped: staging.shipment.clone(),
+        };
+        let commands: Vec<_> =
+            tasks.into_iter().map(|(task, io)| self.task_command(task, io, &task_plan)).collect();
+        let mut programs: Vec<_> = commands.iter().filter_map(|command| command.split(' ').next()).collect();
+        programs.dedup();
+        let mut files = Vec::new();
+        for program in programs {
+            files.extend(executable::entry(
+                program,
+                self.flags,
+                Some(self.launcher).filter(|_| !self.flags.dry_run),
+                &mut staging.steps,
+            )?);
         }
+        files.extend(staging.shipped.iter().map(|(source, link)| format!("{source}#{link}")));
+        let streaming = Streaming {
+            name: format!("mrjoin {} join", plan.how),
+            shape,
+            commands,
+            files,
+            inputs: &staging.inputs,
+            output,
+        };
+        streaming.arguments(&self.launcher.jar, self.flags, &self.launcher.config)
     }
 
-    /// The entry of `-files` for one of our executables.
-    fn executable(&self, name: &str, staging: &mut Staging) -> Result<String> {
-        let beside = || Some(std::env::current_exe().ok()?.parent()?.to_owned());
-        let folder: PathBuf = self.flags.task_dir.clone().or_else(beside).unwrap_or_default();
-        let elsewhere = || on_path(name).filter(|_| self.flags.task_dir.is_none());
-        let Some(path) = Some(folder.join(name)).filter(|path| path.is_file()).or_else(elsewhere) else {
-            return Err(error!(
-                Job,
-                "found no {name} in {} or on the PATH; build it with cargo build --release, or see \
-                 --task-dir",
-                folder.display()
-            ));
-        };
-        let file = local(path.to_string_lossy());
-        if is_plain(&file.uri()) {
-            return Ok(file.uri());
+    fn task_command(&self, task: Task, io: Io, task_plan: &TaskPlan) -> String {
+        match (task, io) {
+            (Task::ReduceJoinReducer, Io::Hadoop) => task.name(),
+            (_, Io::Hadoop) => format!("{} --plan {}", task.name(), to_word(task_plan)),
+            (_, Io::Direct) => {
+                let (reads, config) =
+                    (self.plan.shape.reads == Io::Direct, self.launcher.config.for_hdfs_client());
+                let plan =
+                    DirectPlan { task_plan: task_plan.clone(), reads, codec: self.flags.compress, config };
+                format!("{MRJOIN} task {} --plan {}", task.name(), to_word(&plan))
+            }
         }
-        if !staging.steps.iter().any(|step| matches!(step, Step::Fetch { to, .. } if to == name)) {
-            staging.steps.push(Step::Fetch { from: file, to: name.into() });
-        }
-        Ok(name.into())
     }
 }
 
 /// Refuses text that Hadoop would change on its way through a property. Properties
 /// all have a dot in their name.
-pub fn check_carried(text: &str) -> Result<()> {
+fn check_carried(text: &str) -> Result<()> {
     let variables = text.split("${").skip(1).filter_map(|rest| rest.split_once('}'));
     match variables.map(|(name, _)| name).find(|name| name.contains('.')) {
         Some(name) => bail!(Usage, "Hadoop cannot carry {text:?}: it would replace ${{{name}}}; rename it"),
@@ -144,7 +165,7 @@ pub fn check_input(file: &Location) -> Result<()> {
     check_path(file)
 }
 
-pub fn check_path(location: &Location) -> Result<()> {
+fn check_path(location: &Location) -> Result<()> {
     if location.path.contains(|c: char| c == ':' || c.is_control()) {
         bail!(
             Usage,

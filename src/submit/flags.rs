@@ -2,16 +2,18 @@
 
 use std::path::PathBuf;
 
+use mrjoin_core::error::Result;
 use mrjoin_core::rows::Codec;
+use mrjoin_storage::Config;
 
 use crate::common::CommonFlags;
 
 #[derive(Debug, clap::Args)]
 pub struct SubmitFlags {
     /// The output folder. Paths are on the cluster's file system; inputs that start
-    /// with ./, ../ or file: are uploaded
-    #[arg(short, long, value_name = "FOLDER")]
-    pub output: String,
+    /// with ./, ../ or file: are uploaded. Without it, a query's rows are printed
+    #[arg(short, long, value_name = "FOLDER", required_unless_present = "sql")]
+    pub output: Option<String>,
 
     #[command(flatten)]
     pub common: CommonFlags,
@@ -29,7 +31,7 @@ pub struct JobFlags {
 
     /// The number of reducers of a reduce-side join [default: from the input's size]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
-    pub reducers: Option<u32>,
+    reducers: Option<u32>,
 
     /// Sort each part file by key, which takes a reduce-side join and the slower text shuffle
     #[arg(long)]
@@ -39,9 +41,9 @@ pub struct JobFlags {
     #[arg(long, default_value = "auto")]
     pub io: IoFlag,
 
-    /// The speed of a node's network link, by which --io auto weighs the loss of locality
-    #[arg(long, value_name = "GBIT/S", default_value_t = 1)]
-    pub network: u32,
+    /// The speed of a node's network link. Above 1, inputs of a few gigabytes go to one task and not to several
+    #[arg(long, value_name = "GBIT/S", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..=10_000))]
+    pub network: u64,
 
     /// Compress the part files
     #[arg(long, value_name = "CODEC")]
@@ -85,6 +87,30 @@ pub struct JobFlags {
 }
 
 impl JobFlags {
+    /// The site's, with what the flags change.
+    pub fn config(&self) -> Result<Config> {
+        let mut config = Config::load()?;
+        self.fs.iter().for_each(|fs| config.set("fs.defaultFS", fs));
+        if self.local {
+            config.set("mapreduce.framework.name", "local");
+        }
+        self.properties.iter().for_each(|(name, value)| config.set(name, value));
+        Ok(config)
+    }
+
+    pub fn number(&self, property: &str) -> Option<u64> {
+        self.property(property)?.parse().ok()
+    }
+
+    /// The bytes for each mapper, if the user says.
+    pub fn split_bytes(&self) -> Option<u64> {
+        self.number("mapreduce.input.fileinputformat.split.minsize")
+    }
+
+    pub fn reducers(&self) -> Option<u64> {
+        self.reducers.map(u64::from).or(self.number("mapreduce.job.reduces")).filter(|&reducers| reducers > 0)
+    }
+
     /// The user's value for a Hadoop property.
     pub fn property(&self, name: &str) -> Option<&str> {
         self.properties.iter().rfind(|(given, _)| given == name).map(|(_, value)| value.as_str())

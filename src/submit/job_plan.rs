@@ -8,24 +8,13 @@ use mrjoin_core::spec::JoinType;
 use mrjoin_core::text::{count, size};
 use serde::Serialize;
 
+use super::shape::{Io, Shape, Tasks};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Strategy {
     Map,
     Reduce,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Io {
-    Direct,
-    Hadoop,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Container {
-    pub memory_mb: u64,
-    pub heap_mb: u64,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -34,22 +23,13 @@ pub struct JobPlan {
     pub strategy: Strategy,
     pub held: Side,
     pub strategy_reason: String,
-    pub reads: Io,
-    pub writes: Io,
     pub io_reason: String,
     /// The stored bytes that mappers read.
     pub input_bytes: u64,
-    pub split_bytes: u64,
-    pub mappers: u64,
-    pub reducers: u64,
-    /// Whether the tasks run in the application master's container, which saves starting theirs.
-    pub in_master: bool,
-    pub sorted: bool,
     /// A task's budget for held rows.
     pub memory: u64,
-    pub sort_buffer_mb: u64,
-    pub mapper: Container,
-    pub reducer: Option<Container>,
+    #[serde(flatten)]
+    pub shape: Shape,
     #[serde(skip)]
     pub routing: Routing,
 }
@@ -69,34 +49,31 @@ impl fmt::Display for JobPlan {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let place = if self.strategy == Strategy::Map { "map" } else { "reduce" };
         writeln!(f, "plan: {} join, {place}-side: {}", self.how, self.strategy_reason)?;
-        let io = match (self.reads, self.writes) {
+        let io = match (self.shape.reads, self.shape.writes) {
             (Io::Direct, _) => "tasks read and write HDFS directly",
             (Io::Hadoop, Io::Direct) => "Hadoop reads, and tasks write HDFS directly",
             (Io::Hadoop, Io::Hadoop) => "Hadoop reads and writes",
         };
         writeln!(f, "plan: {io}: {}", self.io_reason)?;
-        let tasks = |number: u64, noun, container: Container| {
-            format!("{} ({} MiB each)", count(number as usize, noun), container.memory_mb)
-        };
         write!(
             f,
             "plan: {} for {} of input",
-            tasks(self.mappers, "mapper", self.mapper),
+            Tasks(self.shape.mappers, "mapper", self.shape.mapper),
             size(self.input_bytes)
         )?;
-        if self.in_master {
+        if self.shape.in_master {
             f.write_str(", in the application master")?;
         }
-        match self.reducer {
+        match self.shape.reducer {
             None => Ok(()),
-            Some(reducer) if self.sorted => {
-                write!(f, ", {}, text shuffle", tasks(self.reducers, "reducer", reducer))
+            Some(reducer) if self.shape.sorted => {
+                write!(f, ", {}, text shuffle", Tasks(self.shape.reducers, "reducer", reducer))
             }
             Some(reducer) => write!(
                 f,
                 ", {}, packed shuffle of {}, {} spread",
-                tasks(self.reducers, "reducer", reducer),
-                count(self.routing.buckets_per_reducer * self.reducers as usize, "bucket"),
+                Tasks(self.shape.reducers, "reducer", reducer),
+                count(self.routing.buckets_per_reducer * self.shape.reducers as usize, "bucket"),
                 count(self.routing.hot_keys.len(), "hot key")
             ),
         }

@@ -2,8 +2,9 @@
 
 use std::io::{BufRead, BufReader, PipeReader};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -13,22 +14,33 @@ use mrjoin_core::files::Location;
 use mrjoin_core::machine::kill_group;
 use mrjoin_core::parallel::lock;
 use mrjoin_storage::interrupt::Cleanup;
-use mrjoin_storage::{Config, Installation, Mounts};
+use mrjoin_storage::{Config, Installation, Mounts, private_folder};
 
 use super::client_log::ClientLog;
-use super::job_plan::JobPlan;
+use super::flags::JobFlags;
+use super::shape::Shape;
+use super::shell;
+use super::staging::is_plain;
+use super::step::Step;
 use crate::progress;
 
 /// YARN gathers the logs some seconds after a job ends.
 const LOG_PATIENCE: Duration = Duration::from_secs(25);
+const WATCH_INTERVAL: Duration = Duration::from_secs(5);
 const COMMAND_PATIENCE: Duration = Duration::from_secs(60);
+
+pub const ERRORS: &str = "errors";
 
 #[derive(Clone)]
 pub struct Launcher {
     pub installation: Installation,
     pub config: Config,
+    pub jar: PathBuf,
+    echoes: bool,
     /// The folder in which Hadoop stages each user's jobs.
     staging: Option<Location>,
+    home: Result<Location>,
+    default_file_system: String,
 }
 
 /// What is left to stop. Both are `None` once the job has ended by itself.
@@ -38,17 +50,69 @@ struct Running {
     job: Option<String>,
 }
 
+/// A job that is ready to start.
+pub struct Launch<'a> {
+    pub steps: &'a [Step],
+    pub arguments: &'a [String],
+    pub shape: &'a Shape,
+    /// It says in one line what the job is, and takes the place of lines about its progress.
+    pub title: Option<String>,
+    /// A private folder, where tasks may leave their errors.
+    pub scratch: &'a Location,
+}
+
 impl Launcher {
-    pub fn new(config: Config, mounts: &mut Mounts) -> Result<Launcher> {
+    pub fn new(flags: &JobFlags, config: Config) -> Result<Launcher> {
+        let (installation, mut mounts) = (Installation::find()?, Mounts::new(config.clone(), None));
+        let jar = match &flags.streaming_jar {
+            Some(jar) => jar.canonicalize().context(Kind::Job, jar.display())?,
+            None => installation.streaming_jar()?,
+        };
         let staging = config.get("yarn.app.mapreduce.am.staging-dir");
         let staging = mounts.locate_on_cluster(staging.as_deref().unwrap_or("/tmp/hadoop-yarn/staging")).ok();
-        Ok(Launcher { installation: Installation::find()?, config, staging })
+        let (home, default_file_system) = (mounts.locate_on_cluster("."), mounts.default_file_system()?);
+        Ok(Launcher { installation, config, jar, echoes: flags.echo, staging, home, default_file_system })
     }
 
-    /// `work` is an empty folder of our own, since local mode makes its links where it runs.
-    pub fn run(&self, arguments: &[String], work: &Path, plan: &JobPlan, log: &mut ClientLog) -> Result<()> {
+    pub fn home(&self) -> Result<Location> {
+        self.home.clone()
+    }
+
+    /// The entry of `-files` for what is on the cluster. Hadoop copies it first, unless that spells the default file
+    /// system just as the job does.
+    pub fn in_place(&self, file: &Location) -> Option<String> {
+        let is_default = self.default_file_system.starts_with("hdfs:")
+            && self.home.as_ref().is_ok_and(|home| home.fs.prefix() == file.fs.prefix());
+        let uri = if is_default {
+            format!("{}{}", self.default_file_system.trim_end_matches('/'), file.path)
+        } else {
+            file.uri()
+        };
+        is_plain(&uri).then_some(uri)
+    }
+
+    pub fn run(&self, launch: Launch, log: &mut ClientLog) -> Result<()> {
+        // Local mode makes its links where it runs.
+        let (work, _cleanup) = private_folder()?;
+        let work = Path::new(&work.path);
+        launch.steps.iter().try_for_each(|step| step.carry_out(work))?;
+        let level = if self.echoes { log::Level::Info } else { log::Level::Debug };
+        log::log!(level, "hadoop {}", shell::line(launch.arguments));
+        if self.follow(&launch, work, log)? {
+            return Ok(());
+        }
+        let errors = launch.scratch.join(ERRORS);
+        for (name, _) in errors.status()?.map(|_| errors.list()).transpose()?.into_iter().flatten().take(20) {
+            log.read_task_line(&String::from_utf8_lossy(&errors.join(&name).read_all().unwrap_or_default()));
+        }
+        self.read_task_logs(log);
+        Err(log.failure())
+    }
+
+    /// Returns whether the job succeeded.
+    fn follow(&self, launch: &Launch, work: &Path, log: &mut ClientLog) -> Result<bool> {
         let mut command = self.installation.command("hadoop");
-        command.args(arguments).current_dir(work);
+        command.args(launch.arguments).current_dir(work);
         // A client that is killed leaves its temporary jars. Hadoop's scripts split these options at spaces.
         if let Some(work) = work.to_str().filter(|work| !work.contains(char::is_whitespace)) {
             let users = std::env::var("HADOOP_CLIENT_OPTS").unwrap_or_default();
@@ -59,7 +123,10 @@ impl Launcher {
         let (launcher, to_stop) = (self.clone(), running.clone());
         let ((mut client, output), cleanup) = Cleanup::after(start, move || launcher.stop(&to_stop))?;
 
-        let mut display = Display::new(plan);
+        let (_following, ended) = channel::<()>();
+        let (scratch, watched) = (launch.scratch.clone(), running.clone());
+        std::thread::spawn(move || watch_the_namenode(&scratch, &watched, &ended));
+        let mut display = Display::new(launch);
         for line in lines(output) {
             log::debug!("hadoop: {line}");
             log.read(&line);
@@ -73,11 +140,7 @@ impl Launcher {
         let succeeded = client.wait().context(Kind::Job, "hadoop")?.success();
         *lock(&running) = Running { client: None, job: log.job.clone().filter(|_| !succeeded) };
         drop(cleanup);
-        if succeeded {
-            return Ok(());
-        }
-        self.read_task_logs(log);
-        Err(log.failure())
+        Ok(succeeded)
     }
 
     fn stop(&self, running: &Mutex<Running>) {
@@ -122,7 +185,7 @@ impl Launcher {
         let mut command = self.installation.command("yarn");
         command.args(arguments);
         let Ok((mut child, output)) = spawn(command) else { return Vec::new() };
-        let (sender, receiver) = std::sync::mpsc::channel();
+        let (sender, receiver) = channel();
         std::thread::spawn(move || sender.send(lines(output).take(1_000_000).collect()));
         let said = receiver.recv_timeout(COMMAND_PATIENCE).unwrap_or_default();
         kill_group(child.id());
@@ -131,19 +194,30 @@ impl Launcher {
     }
 }
 
+/// Without a NameNode, Hadoop's client would wait for as long as its tasks and masters try again.
+fn watch_the_namenode(scratch: &Location, running: &Mutex<Running>, ended: &Receiver<()>) {
+    while ended.recv_timeout(WATCH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+        if scratch.status().is_err_and(|error| error.kind == Kind::Storage) {
+            return lock(running).client.into_iter().for_each(kill_group);
+        }
+    }
+}
+
 /// The job's progress: a bar on a terminal, and otherwise a line for each change.
 struct Display {
     bar: ProgressBar,
+    title: Option<String>,
     has_reducers: bool,
     has_named_the_job: bool,
     shown: Option<(u64, u64)>,
 }
 
 impl Display {
-    fn new(plan: &JobPlan) -> Display {
+    fn new(launch: &Launch) -> Display {
         Display {
             bar: progress::of_job(),
-            has_reducers: plan.reducers > 0,
+            title: launch.title.clone(),
+            has_reducers: launch.shape.reducers > 0,
             has_named_the_job: false,
             shown: None,
         }
@@ -151,7 +225,8 @@ impl Display {
 
     fn update(&mut self, log: &ClientLog) {
         if let Some(job) = log.job.as_ref().filter(|_| !self.has_named_the_job) {
-            self.bar.suspend(|| log::info!("running {job}"));
+            let title = self.title.as_ref().map_or(String::new(), |title| format!(" for {title}"));
+            self.bar.suspend(|| log::info!("running {job}{title}"));
             self.has_named_the_job = true;
         }
         let Some((map, reduce)) = log.progress.filter(|_| log.progress != self.shown) else { return };
@@ -161,7 +236,11 @@ impl Display {
             false => (map, format!("map {map}%")),
         };
         self.bar.set_position(done);
-        if self.bar.is_hidden() { log::info!("{text}") } else { self.bar.set_message(text) }
+        if self.bar.is_hidden() && self.title.is_none() {
+            log::info!("{text}")
+        } else {
+            self.bar.set_message(text)
+        }
     }
 }
 

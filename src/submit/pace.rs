@@ -36,6 +36,23 @@ impl Pace {
         take(due(before + bytes) - due(before));
     }
 
+    /// Keeps to `done`, which tells how far the task is, until `work` ends.
+    #[cfg(feature = "sql")]
+    pub fn follow<T>(&self, done: impl Fn() -> u64 + Send, work: impl FnOnce() -> T) -> T {
+        let (working, ended) = std::sync::mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                while ended.recv_timeout(std::time::Duration::from_millis(500))
+                    == Err(std::sync::mpsc::RecvTimeoutError::Timeout)
+                {
+                    self.advance(done().saturating_sub(self.done.load(Relaxed)));
+                }
+            });
+            let _working = working;
+            work()
+        })
+    }
+
     pub fn finish(&self) {
         take(u64::MAX);
     }

@@ -6,27 +6,26 @@ use mrjoin_core::rows::Codec;
 use mrjoin_storage::Config;
 
 use super::flags::JobFlags;
-use super::job_plan::{Container, Io, JobPlan};
-use super::planner::IN_MASTER;
+use super::shape::{Container, IN_MASTER, Io, Shape};
 
 /// What the master of a small job takes.
 const MASTER_MB: u64 = 512;
 
 /// Ours, with the user's `-D` over them. `config` is the site's.
-pub fn properties(plan: &JobPlan, flags: &JobFlags, config: &Config) -> BTreeMap<String, String> {
+pub fn properties(name: &str, shape: &Shape, flags: &JobFlags, config: &Config) -> BTreeMap<String, String> {
     let mut job = Properties(BTreeMap::new());
-    job.set("mapreduce.job.name", flags.name.clone().unwrap_or_else(|| format!("mrjoin {} join", plan.how)));
+    job.set("mapreduce.job.name", flags.name.as_deref().unwrap_or(name));
     for (name, value) in
         [("mapreduce.job.queuename", flags.queue.as_deref()), ("fs.defaultFS", flags.fs.as_deref())]
     {
         value.into_iter().for_each(|value| job.set(name, value));
     }
-    job.input(plan);
-    job.output(plan, flags.compress);
+    job.input(shape);
+    job.output(shape, flags.compress);
     if config.is_local_mode() {
         job.set("mapreduce.framework.name", "local");
     } else {
-        job.containers(plan, config);
+        job.containers(shape, config);
     }
     job.set("mapreduce.client.progressmonitor.pollinterval", 200);
     job.set("mapreduce.client.completion.pollinterval", 200);
@@ -41,21 +40,21 @@ impl Properties {
         self.0.insert(name.into(), value.to_string());
     }
 
-    fn input(&mut self, plan: &JobPlan) {
-        if plan.reads == Io::Direct {
-            self.set("mapreduce.input.lineinputformat.linespermap", 1 + super::pace::padding(plan.mappers));
+    fn input(&mut self, shape: &Shape) {
+        if shape.reads == Io::Direct {
+            self.set("mapreduce.input.lineinputformat.linespermap", 1 + super::pace::padding(shape.mappers));
         } else {
             self.set("mapreduce.input.fileinputformat.input.dir.recursive", true);
-            self.set("mapreduce.input.fileinputformat.split.minsize", plan.split_bytes + 1);
+            self.set("mapreduce.input.fileinputformat.split.minsize", shape.split_bytes + 1);
         }
     }
 
-    fn output(&mut self, plan: &JobPlan, codec: Option<Codec>) {
+    fn output(&mut self, shape: &Shape, codec: Option<Codec>) {
         self.set(
-            if plan.reducers == 0 { "stream.map.output" } else { "stream.reduce.output" },
+            if shape.reducers == 0 { "stream.map.output" } else { "stream.reduce.output" },
             "keyonlytext",
         );
-        if plan.reducers > 0 && !plan.sorted {
+        if shape.reducers > 0 && !shape.sorted {
             self.set("stream.map.output", "rawbytes");
             self.set("stream.reduce.input", "rawbytes");
             // The blocks are compressed already, and few enough to need no room for their index.
@@ -63,7 +62,7 @@ impl Properties {
             self.set("mapreduce.map.sort.spill.percent", 0.99);
             self.set("io.file.buffer.size", 128 << 10);
         }
-        let codec = codec.filter(|_| plan.writes == Io::Hadoop);
+        let codec = codec.filter(|_| shape.writes == Io::Hadoop);
         self.set("mapreduce.output.fileoutputformat.compress", codec.is_some());
         if let Some(codec) = codec {
             let class = match codec {
@@ -80,8 +79,8 @@ impl Properties {
         }
     }
 
-    fn containers(&mut self, plan: &JobPlan, config: &Config) {
-        for (stage, container) in [("map", Some(plan.mapper)), ("reduce", plan.reducer)] {
+    fn containers(&mut self, shape: &Shape, config: &Config) {
+        for (stage, container) in [("map", Some(shape.mapper)), ("reduce", shape.reducer)] {
             let Some(Container { memory_mb, heap_mb }) = container else { continue };
             let name = format!("mapreduce.{stage}.java.opts");
             let site = config.get(&name).or_else(|| config.get("mapred.child.java.opts"));
@@ -97,27 +96,34 @@ impl Properties {
             self.set(&format!("mapreduce.{stage}.memory.mb"), memory_mb);
             self.set(&format!("mapreduce.{stage}.env.LC_ALL"), "C.UTF-8");
         }
-        if plan.reducers > 0 {
-            self.set("mapreduce.task.io.sort.mb", plan.sort_buffer_mb);
+        if shape.reducers > 0 {
+            self.set("mapreduce.task.io.sort.mb", shape.sort_buffer_mb);
             // The merge may take a quarter more than its share, and all of that must fit the old generation.
             self.set("mapreduce.reduce.shuffle.input.buffer.percent", 0.5);
             // A reducer that waits for mappers keeps one of them from running.
             self.set("mapreduce.job.reduce.slowstart.completedmaps", 1);
         }
         // The master of a large job is busy enough to need the better compiler and collector.
-        if plan.mappers + plan.reducers <= 100 {
+        if shape.mappers + shape.reducers <= 100 {
             let name = "yarn.app.mapreduce.am.command-opts";
             let site = config.get(name).or(Some("-Xmx1024m".into()));
             self.set(name, quick_jvm(site, config.get("yarn.app.mapreduce.am.admin-command-opts"), &[]));
             self.set("yarn.app.mapreduce.am.env.LC_ALL", "C.UTF-8");
             self.set("yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms", 200);
         }
-        self.set(IN_MASTER, plan.in_master);
-        if plan.in_master {
+        if shape.cores > 1 {
+            self.set("mapreduce.map.cpu.vcores", shape.cores);
+        }
+        self.set(IN_MASTER, shape.in_master);
+        if shape.in_master {
             let name = "yarn.app.mapreduce.am.resource.mb";
             let site = config.get(name).and_then(|megabytes| megabytes.parse().ok()).unwrap_or(1536);
-            let largest_task = plan.mapper.memory_mb.max(plan.reducer.map_or(0, |reducer| reducer.memory_mb));
+            let largest_task =
+                shape.mapper.memory_mb.max(shape.reducer.map_or(0, |reducer| reducer.memory_mb));
             self.set(name, (largest_task + MASTER_MB).max(site).min(config.largest_container_mb()));
+            if shape.cores > 1 {
+                self.set("yarn.app.mapreduce.am.resource.cpu-vcores", shape.cores);
+            }
         }
     }
 }

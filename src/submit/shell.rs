@@ -4,7 +4,7 @@ use mrjoin_core::files::{Location, hadoop_glob, local};
 use mrjoin_storage::Installation;
 
 use super::pace;
-use super::staging::Step;
+use super::step::Step;
 
 pub fn line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
     let is_bare = |c: char| c.is_ascii_alphanumeric() || "/._-=+@:,".contains(c);
@@ -53,6 +53,7 @@ fn command(hadoop: &str, step: &Step) -> String {
     let make_folder = |to: &Location| line([hadoop, "fs", "-mkdir", "-p", &to.parent().uri()]);
     let put = |to: &Location| line([hadoop, "fs", "-put", "-f", "-", &to.uri()]);
     match step {
+        Step::MakeFolder(folder) => line([hadoop, "fs", "-mkdir", "-p", &folder.uri()]),
         Step::Upload { from, to } => {
             format!("{} && {} <{}", make_folder(to), put(to), line([from.identity()]))
         }

@@ -1,40 +1,22 @@
-//! Puts the tables where the tasks can get at them. The steps are values, so `--dry-run` can print them.
+//! Puts the tables where the tasks can get at them.
 
 use std::collections::HashSet;
-use std::io::Write;
-use std::path::Path;
 
-use mrjoin_core::error::{Context, Error, Kind, Result};
-use mrjoin_core::files::{DataFile, Location, Status, local};
+use mrjoin_core::error::Error;
+use mrjoin_core::files::{DataFile, Location, Status, StoredBlock};
 use mrjoin_core::input::DEFAULT_PARTITION;
 use mrjoin_core::side::Side;
 use mrjoin_core::spec::names::Uri;
-use mrjoin_core::task::{Root, Shipped, to_word};
+use mrjoin_core::task::{Root, Shipped};
 use mrjoin_core::text::Text;
 
-use super::direct::{Slice, deal};
-use super::job_plan::{Io, JobPlan, Strategy};
-use super::pace;
+use super::deal::{Card, Slice, deal};
+use super::job_plan::{JobPlan, Strategy};
+use super::shape::Io;
+use super::step::Step;
+use super::{pace, task_list};
 use crate::bind::Bound;
 use crate::tables::Tables;
-
-pub enum Step {
-    Upload {
-        from: Location,
-        to: Location,
-    },
-    /// Links or downloads a file into the folder where `hadoop` runs.
-    Fetch {
-        from: Location,
-        to: String,
-    },
-    WriteLines {
-        lines: Vec<String>,
-        /// The lines of padding after each.
-        padding: usize,
-        to: Location,
-    },
-}
 
 #[derive(Default)]
 pub struct Staging {
@@ -60,8 +42,14 @@ pub fn needs_upload(file: &Location, is_local_mode: bool) -> bool {
 }
 
 impl Staging {
-    /// `scratch` is on the output's file system.
-    pub fn new(plan: &JobPlan, bound: &Bound, scratch: &Location, is_local_mode: bool) -> Staging {
+    /// `scratch` is on the output's file system. `blocks` are those of each file that mappers read, if they are known.
+    pub fn new(
+        plan: &JobPlan,
+        bound: &Bound,
+        blocks: Vec<Vec<StoredBlock>>,
+        scratch: &Location,
+        is_local_mode: bool,
+    ) -> Staging {
         let tables = &bound.tables;
         let outer = |side: Side| {
             bound.schema(side).map_or(&[][..], |schema| {
@@ -69,7 +57,7 @@ impl Staging {
             })
         };
         let mut staging = Staging::default();
-        let mut slices = Vec::new();
+        let (mut cards, mut blocks) = (Vec::new(), blocks.into_iter());
         for side in plan.sides_read(tables.is_self_join) {
             let sides = if tables.is_self_join { Side::BOTH.to_vec() } else { vec![side] };
             let mixed = mixed_folders(tables, side);
@@ -88,13 +76,11 @@ impl Staging {
                 } else {
                     file.clone()
                 };
-                let DataFile { location, status, nesting } = &file;
-                slices.push(Slice {
-                    uri: location.uri(),
-                    status: *status,
-                    nesting: *nesting,
-                    sides: sides.clone(),
-                    range: 0..status.size,
+                let DataFile { location, nesting, .. } = &file;
+                cards.push(Card {
+                    slice: Slice::whole(&file, sides.clone()),
+                    may_cut: file.codec().is_none(),
+                    blocks: blocks.next().unwrap_or_default(),
                 });
                 let (uri, nesting) = if has_hidden || mixed.contains(&file.root().uri()) {
                     (location.uri(), *nesting)
@@ -104,12 +90,14 @@ impl Staging {
                 staging.roots.push(Root { uri, sides: sides.clone(), nesting });
             }
         }
-        if plan.reads == Io::Direct {
-            staging.list_tasks(
-                deal(slices, plan.split_bytes),
-                pace::padding(plan.mappers),
-                scratch.join("tasks"),
+        if plan.shape.reads == Io::Direct {
+            let (steps, list) = task_list::steps(
+                deal(cards, plan.shape.split_bytes),
+                pace::padding(plan.shape.mappers),
+                scratch,
             );
+            staging.steps.extend(steps);
+            (staging.inputs, staging.roots) = (vec![list.uri()], Vec::new());
         } else {
             let mut seen = HashSet::new();
             staging.roots.retain(|root| seen.insert(root.uri.clone()));
@@ -141,13 +129,6 @@ impl Staging {
             status: Status { modified: 0, ..file.status },
             nesting: 1 + file.partitions().len(),
         }
-    }
-
-    /// Makes the job's input a list with a line for each task.
-    fn list_tasks(&mut self, tasks: Vec<Vec<Slice>>, padding: usize, list: Location) {
-        self.roots.clear();
-        self.inputs = vec![list.uri()];
-        self.steps.push(Step::WriteLines { lines: tasks.iter().map(to_word).collect(), padding, to: list });
     }
 
     /// Ships files from where they are if `-files` can take them so, and otherwise as a folder of copies.
@@ -215,35 +196,4 @@ fn plain_path(index: usize, file: &DataFile, outer: &[Text]) -> String {
         )
     });
     format!("{}{index:06}{}", folders.collect::<String>(), file.codec().map_or("", |codec| codec.suffix()))
-}
-
-impl Step {
-    /// `work` is the local folder where `hadoop` will run.
-    pub fn carry_out(&self, work: &Path) -> Result<()> {
-        let copy = |from: &Location, to: &Location| to.write(from.open(0, u64::MAX)?);
-        match self {
-            Step::Upload { from, to } => {
-                log::debug!("uploading {from}");
-                to.parent().make_folders().and_then(|()| copy(from, to))
-            }
-            Step::Fetch { from, to } => {
-                let to = local(work.to_string_lossy()).join(to);
-                to.parent().make_folders()?;
-                if from.is_local() {
-                    std::os::unix::fs::symlink(from.identity(), &to.path).context(Kind::Output, &to)
-                } else {
-                    copy(from, &to)
-                }
-            }
-            Step::WriteLines { lines, padding, to } => {
-                let (mut file, padding) =
-                    (to.create()?, format!("{}\n", "0".repeat(pace::LINE - 1)).repeat(*padding));
-                lines
-                    .iter()
-                    .try_for_each(|line| write!(file, "{line}\n{padding}"))
-                    .and_then(|()| file.finish())
-                    .context(Kind::Output, to)
-            }
-        }
-    }
 }

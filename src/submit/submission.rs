@@ -1,7 +1,7 @@
 //! The course of one `mrjoin submit`.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use mrjoin_core::account::Account;
 use mrjoin_core::error::{Context, Error, Kind, Result, bail};
@@ -9,40 +9,55 @@ use mrjoin_core::files::{DataFile, Location, list_table};
 use mrjoin_core::join::Outlet;
 use mrjoin_core::rows::LineBreaks;
 use mrjoin_core::side::{Side, Sides};
-use mrjoin_core::spec::names::is_explicitly_relative;
 use mrjoin_core::spec::{Columns, Spec};
 use mrjoin_core::task::report;
-use mrjoin_storage::{Config, Mounts, StagedFolder, private_folder};
+use mrjoin_storage::spread::blocks_of;
+use mrjoin_storage::{Mounts, Spread, StagedFolder};
 
 use super::client_log::ClientLog;
-use super::command::{Job, check_carried, check_input, check_path};
+use super::command::{Job, check_input};
 use super::flags::{IoFlag, JobFlags, StrategyFlag, SubmitFlags};
-use super::job_plan::{Io, JobPlan, Strategy};
-use super::launch::Launcher;
-use super::planner::{IN_MASTER, Planner};
+use super::job_plan::{JobPlan, Strategy};
+use super::launch::{Launch, Launcher};
+use super::planner::Planner;
+use super::shape::{IN_MASTER, Io};
 use super::shell;
 use super::staging::{Staging, needs_upload};
 use super::survey::Survey;
 use crate::bind::Bound;
-use crate::destination::create_part;
 use crate::outcome::Outcome;
+use crate::query::{self, Request};
 use crate::run;
 use crate::tables::Tables;
 
 impl SubmitFlags {
     pub fn run(&self) -> Result<()> {
-        self.common.carry_out(std::iter::empty(), Some(&self.output), false, |spec, outcome| {
-            let config = self.config()?;
-            let mut mounts = Mounts::new(config.clone(), None);
-            let tables = Tables::find(&self.common.inputs, &spec, |path| locate(&mut mounts, path))?;
+        let output = self.output.as_deref();
+        let request = Request {
+            common: &self.common,
+            output,
+            threads: run::cores(),
+            is_dry: self.job.dry_run,
+            job: Some(&self.job),
+        };
+        if self.common.query.is_given() {
+            return query::run(&request);
+        }
+        self.common.carry_out(std::iter::empty(), output, |spec, outcome| {
+            let config = self.job.config()?;
+            let mut mounts = Mounts::for_jobs(config.clone());
+            let tables = Tables::find(&self.common.inputs, &spec, |path| mounts.locate(path))?;
             if Side::BOTH.iter().any(|&side| tables.sides[side].size().is_none()) {
                 bail!(
                     Usage,
                     "a job cannot read standard input or a pipe; save it to a file, or use mrjoin run"
                 );
             }
+            if self.common.needs_the_engine(&tables, output)? {
+                return query::join(&request, spec, tables, outcome);
+            }
             let bound = Bound::new(spec, tables, LineBreaks::Forbidden)?;
-            let target = locate(&mut mounts, &self.output)?;
+            let target = mounts.locate(output.expect("a join by flags requires it"))?;
             if target.is_local() && !config.is_local_mode() {
                 bail!(
                     Usage,
@@ -50,7 +65,7 @@ impl SubmitFlags {
                 );
             }
             let mut output = StagedFolder::plan(&target, self.common.overwrite, bound.tables.files())?;
-            let launcher = Launcher::new(config, &mut mounts)?;
+            let launcher = Launcher::new(&self.job, config)?;
             let submission = Submission::new(self, &bound, launcher)?;
             if self.job.dry_run {
                 return submission.print_commands(&target, &output.lasting_scratch(), outcome);
@@ -60,20 +75,6 @@ impl SubmitFlags {
             output.commit().inspect(|()| log::info!("the output is in {target}"))
         })
     }
-
-    fn config(&self) -> Result<Config> {
-        let mut config = Config::load()?;
-        self.job.fs.iter().for_each(|fs| config.set("fs.defaultFS", fs));
-        if self.job.local {
-            config.set("mapreduce.framework.name", "local");
-        }
-        self.job.properties.iter().for_each(|(name, value)| config.set(name, value));
-        Ok(config)
-    }
-}
-
-fn locate(mounts: &mut Mounts, path: &str) -> Result<Location> {
-    if is_explicitly_relative(path) { mounts.locate(path) } else { mounts.locate_on_cluster(path) }
 }
 
 /// Hadoop's version, as in `hadoop-streaming-3.4.2.jar`. Empty if the name has none.
@@ -101,19 +102,16 @@ struct Submission<'a> {
     spec: Spec,
     surveys: Sides<Survey>,
     launcher: Launcher,
-    jar: PathBuf,
+    spread: Spread,
 }
 
 impl<'a> Submission<'a> {
     fn new(flags: &'a SubmitFlags, bound: &'a Bound, launcher: Launcher) -> Result<Self> {
-        let jar = match &flags.job.streaming_jar {
-            Some(jar) => jar.canonicalize().context(Kind::Job, jar.display())?,
-            None => launcher.installation.streaming_jar()?,
-        };
+        let spread = Spread::of(&Vec::from_iter(bound.tables.files()), flags.job.network, None)?;
         let spec = spec_for_tasks(bound);
         let surveys =
             Sides::try_new(|side| Survey::take(&bound.tables.sides[side], &spec, side, bound.schema(side)))?;
-        Ok(Submission { flags, bound, spec, surveys, launcher, jar })
+        Ok(Submission { flags, bound, spec, surveys, launcher, spread })
     }
 
     /// Runs the job, and runs it again the safer way where `auto` guessed wrong.
@@ -126,7 +124,7 @@ impl<'a> Submission<'a> {
             let plan = self.plan(&flags, &output.scratch, needs_java, outcome)?;
             if self.files_read(&plan).next().is_none() {
                 log::info!("mappers would have no input, so joining here");
-                let part = create_part(&output.content(), "part-00000", flags.compress)?;
+                let part = output.content().create_part("part-00000", flags.compress)?;
                 return run::join(self.bound, run::cores(), Outlet::new(output.content(), part), outcome);
             }
             let mut log = ClientLog::default();
@@ -140,13 +138,15 @@ impl<'a> Submission<'a> {
                     flags.strategy = StrategyFlag::Reduce;
                 }
                 Err(Error { kind: Kind::Storage, message, .. })
-                    if plan.writes == Io::Direct && flags.io == IoFlag::Auto =>
+                    if plan.shape.writes == Io::Direct
+                        && flags.io == IoFlag::Auto
+                        && output.scratch.status().is_ok() =>
                 {
                     log::warn!("direct I/O failed ({message}); trying again with Hadoop's");
                     flags.io = IoFlag::Hadoop;
                 }
                 Err(Error { kind: Kind::Job, message, .. })
-                    if plan.in_master && has_crashed && flags.property(IN_MASTER).is_none() =>
+                    if plan.shape.in_master && has_crashed && flags.property(IN_MASTER).is_none() =>
                 {
                     log::warn!("{message}; trying again with tasks that Hadoop can retry");
                     flags.properties.push((IN_MASTER.into(), "false".into()));
@@ -174,9 +174,18 @@ impl<'a> Submission<'a> {
         };
         let counts_left = self.flags.common.report.min_matched.is_some();
         let (spec, surveys, is_self_join) = (&self.spec, &self.surveys, self.bound.tables.is_self_join);
-        let may_split_bzip2 = version_of(&self.jar) >= vec![3, 3, 5];
-        let planner =
-            Planner { spec, flags, config, surveys, is_self_join, may_split_bzip2, counts_left, not_native };
+        let may_split_bzip2 = version_of(&self.launcher.jar) >= vec![3, 3, 5];
+        let planner = Planner {
+            spec,
+            flags,
+            config,
+            surveys,
+            spread: self.spread,
+            is_self_join,
+            may_split_bzip2,
+            counts_left,
+            not_native,
+        };
         let plan = planner.plan()?;
         log::info!("{plan}");
         outcome.plan = serde_json::to_value(&plan).expect("plans serialise");
@@ -200,17 +209,20 @@ impl<'a> Submission<'a> {
         scratch: &Location,
         output: &Location,
     ) -> Result<(Staging, Vec<String>)> {
-        check_path(output)?;
-        flags.name.iter().chain(&flags.queue).try_for_each(|text| check_carried(text))?;
         for DataFile { location, .. } in self.files_read(plan) {
-            if plan.reads == Io::Hadoop && !self.is_uploaded(location) {
+            if plan.shape.reads == Io::Hadoop && !self.is_uploaded(location) {
                 check_input(location)?;
             }
         }
-        let config = &self.launcher.config;
-        let mut staging = Staging::new(plan, self.bound, scratch, config.is_local_mode());
-        let job = Job { spec: &self.spec, plan, flags, config };
-        let arguments = job.arguments(&self.jar, &mut staging, output)?;
+        let is_dealt_by_host = plan.shape.reads == Io::Direct
+            && self.spread.hosts > 1
+            && plan.shape.mappers > 1
+            && !flags.dry_run;
+        let blocks = blocks_of(&Vec::from_iter(self.files_read(plan).filter(|_| is_dealt_by_host)))?;
+        let mut staging =
+            Staging::new(plan, self.bound, blocks, scratch, self.launcher.config.is_local_mode());
+        let arguments = Job { spec: &self.spec, plan, flags, launcher: &self.launcher }
+            .arguments(&mut staging, output)?;
         Ok((staging, arguments))
     }
 
@@ -222,12 +234,14 @@ impl<'a> Submission<'a> {
         log: &mut ClientLog,
     ) -> Result<Account> {
         let (staging, arguments) = self.prepare(plan, flags, &output.scratch, &output.content())?;
-        let (work, _cleanup) = private_folder()?;
-        let path = PathBuf::from(work.path);
-        staging.steps.iter().try_for_each(|step| step.carry_out(&path))?;
-        let level = if flags.echo { log::Level::Info } else { log::Level::Debug };
-        log::log!(level, "hadoop {}", shell::line(&arguments));
-        self.launcher.run(&arguments, &path, plan, log).map_err(|error| staging.in_users_names(error))?;
+        let launch = Launch {
+            steps: &staging.steps,
+            arguments: &arguments,
+            shape: &plan.shape,
+            title: None,
+            scratch: &output.scratch,
+        };
+        self.launcher.run(launch, log).map_err(|error| staging.in_users_names(error))?;
         verify(plan, log, &output.content())?;
         Ok(Account {
             uncounted: (plan.strategy == Strategy::Map).then_some(plan.held),
@@ -270,7 +284,7 @@ fn verify(plan: &JobPlan, log: &ClientLog, output: &Location) -> Result<()> {
             plan.input_bytes
         );
     }
-    if plan.writes == Io::Direct {
+    if plan.shape.writes == Io::Direct {
         let parts = list_table(output)?;
         let (files, bytes) = (parts.len() as u64, parts.iter().map(|part| part.status.size).sum::<u64>());
         let (told_files, told_bytes) = (log.counter(report::PART_FILES), log.counter(report::PART_BYTES));

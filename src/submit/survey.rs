@@ -1,12 +1,13 @@
 //! What planning needs to know of a table, from its listing and a sample.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use mrjoin_core::error::{Error, Result};
 use mrjoin_core::join::ROW_OVERHEAD;
 use mrjoin_core::join::key::NULL;
 use mrjoin_core::plan::Schema;
 use mrjoin_core::rows::{Codec, LineBreaks};
+use mrjoin_core::shuffle::skew::FrequentKeys;
 use mrjoin_core::shuffle::stable_hash;
 use mrjoin_core::side::Side;
 use mrjoin_core::spec::Spec;
@@ -24,8 +25,7 @@ pub struct Survey {
     pub text_bytes: u64,
     pub rows: u64,
     pub record_bytes: u64,
-    /// The estimated rows of keys that the sample has several times, by their stable hash.
-    pub frequent_keys: HashMap<u64, u64>,
+    pub frequent_keys: FrequentKeys,
     /// Why Hadoop must not cut the table into lines, if it must not. It can still be shipped.
     pub unsplittable: Option<Error>,
     /// Why tasks cannot read it themselves, if they cannot.
@@ -56,15 +56,9 @@ impl Survey {
         survey.text_bytes = scaled(sample.text_bytes());
         survey.rows = scaled(records.records().count());
         survey.record_bytes = scaled(records.bytes.len());
-        let mut sightings = HashMap::new();
-        for record in records.records().filter(|record| record.key != NULL) {
-            *sightings.entry(stable_hash(record.key)).or_default() += 1;
-        }
-        survey.frequent_keys = sightings
-            .into_iter()
-            .filter(|&(_, seen)| seen >= 8)
-            .map(|(hash, seen)| (hash, scaled(seen)))
-            .collect();
+        let hashes =
+            records.records().filter(|record| record.key != NULL).map(|record| stable_hash(record.key));
+        survey.frequent_keys = FrequentKeys::among(hashes, sample.coverage);
         Ok(survey)
     }
 

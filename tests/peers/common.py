@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 
-def mrjoin(sql, *flags):
+def mrjoin(sql, *flags, how="run"):
     """The rows as lists of text, or the error as text."""
-    command = ["mrjoin", "run", "-q", "-f", "-", "--fill", "NULL", "--output-delimiter", "tab", *flags]
+    command = ["mrjoin", how, "-q", "-f", "-", "--fill", "NULL", "--output-delimiter", "tab", *flags]
     ran = subprocess.run(command, input=sql, capture_output=True, text=True, check=False)
     assert ran.returncode != 101, f"{sql}\n{ran.stderr}"
     return ran.stderr if ran.returncode else [line.split("\t") for line in ran.stdout.split("\n")[:-1]]

@@ -1,4 +1,4 @@
-"""Seeded random queries, in mrjoin and in DuckDB: queries.py FIRST_SEED COUNT."""
+"""Seeded random queries, in mrjoin and in DuckDB: queries.py FIRST_SEED COUNT run|submit."""
 
 import random
 import sys
@@ -114,6 +114,8 @@ def query():
             f"select count(*), sum({b}), min({c}), count(distinct {a}) from {source}",
             f"select {a}, count({c}), sum({b}) from {source} group by {a} having count(*) > {rng.randrange(2)}",
             f"select {a} as x, {b} as y from {source} order by x desc nulls last, y nulls first limit 9",
+            f"select {b} as x, {c} as y, count(*), max({a}) from {source} group by rollup({b}, {c})",
+            f"select {b} as y from {source} union all select g from {rng.choice(tables)} order by y nulls first limit 5 offset 3",
             f"select {b}, rank() over (partition by {c} order by {b} nulls first) from {source}",
             f"select {c} from {source} {rng.choice(['union', 'except', 'intersect'])} select {c[-1]} from {rng.choice(tables)}",
         ]
@@ -125,7 +127,7 @@ def in_duckdb(sql):
     return [["NULL" if value is None else str(value) for value in row] for row in database.execute(sql).fetchall()]
 
 
-first, count = map(int, sys.argv[1:])
+first, count, how = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3]
 database, differences, checked = duckdb.connect(config={"threads": 1}), [], 0
 for seed in range(first, first + count):
     rng = random.Random(seed)
@@ -135,7 +137,11 @@ for seed in range(first, first + count):
         if int(in_duckdb(f"select count(*) from (select 1 from {source} limit 50001)")[0][0]) > 50000:
             continue
         flags = ["--threads", rng.choice("123"), "--memory", rng.choice(["16k", "200k", "1g"])]
-        ours, theirs, checked = mrjoin(declarations + sql, *flags), in_duckdb(sql), checked + 1
+        if how == "submit":
+            split = max(Path(name).stat().st_size for name in tables) // rng.choice([1, 2, 3]) + 50
+            flags[:2] = ["--local", "--strategy", rng.choice(["auto", "reduce"]), "--reducers", rng.choice("1239")]
+            flags += ["-D", f"mapreduce.input.fileinputformat.split.minsize={split}"]
+        ours, theirs, checked = mrjoin(declarations + sql, *flags, how=how), in_duckdb(sql), checked + 1
         if isinstance(ours, str) or (ours != theirs if "limit" in sql else sorted(ours) != sorted(theirs)):
             differences.append(
                 f"seed {seed} {flags}: {sql}\n  mrjoin {len(ours)}: {ours!r:.200}\n  DuckDB {len(theirs)}: {theirs!r:.200}"

@@ -10,13 +10,13 @@ fn script(name: &str) -> String {
 #[test]
 #[ignore = "needs DuckDB"]
 fn random_queries_give_duckdbs_rows() {
-    Dir::new().sh(&script("queries.py 0 40")).ok();
+    Dir::new().sh(&script("queries.py 0 40 run")).ok();
 }
 
 #[test]
 #[ignore = "needs DuckDB"]
 fn slow_many_random_queries_give_duckdbs_rows() {
-    Dir::new().sh(&script("queries.py 40 400")).ok();
+    Dir::new().sh(&script("queries.py 40 400 run")).ok();
 }
 
 #[test]

@@ -2,12 +2,14 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{Result, bail};
 use crate::side::{Side, Sides};
 use crate::text::{Text, list};
 
 /// One table's rows: `read` is the sum of `blank`, `bad`, `null_keyed`, `matched` and `unmatched`.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
     pub read: u64,
     pub blank: u64,
@@ -53,7 +55,7 @@ impl Tally {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Account {
     pub tables: Sides<Tally>,
     pub written: u64,

@@ -21,17 +21,28 @@ use mrjoin_storage::interrupt::Cleanup;
 use mrjoin_storage::private_folder;
 use tokio::runtime::Runtime;
 
-use crate::exec::Operators;
+use crate::exec::account::Ledger;
+use crate::exec::{Operators, Supplies};
 use crate::failure::{Fallible, Ours, carried};
 use crate::output::Sink;
 use crate::pool::Pool;
 use crate::values::Zone;
 
 /// Planning and evaluation recurse as deep as a statement nests. Only what is touched of this is ever memory.
-pub const STACK: usize = 256 << 20;
+const STACK: usize = 256 << 20;
 
 /// The library's sorts and aggregates cannot spill with less, for each thread.
 const LEAST_FOR_LIBRARY: usize = 16 << 20;
+
+pub fn on_a_deep_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new()
+            .stack_size(STACK)
+            .spawn_scoped(scope, work)
+            .context(Kind::Memory, "starting a thread")?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
 
 pub struct Engine {
     state: SessionState,
@@ -40,13 +51,13 @@ pub struct Engine {
     runtime: Option<Runtime>,
     pub zone: Zone,
     pub started: DateTime<Utc>,
-    pub join_pool: Arc<dyn MemoryPool>,
+    join_pool: Arc<dyn MemoryPool>,
     pub join_budget: usize,
     _spill_folder: Cleanup,
 }
 
 impl Engine {
-    pub fn new(threads: usize, memory: u64, zone: Option<&str>) -> Result<Engine> {
+    pub fn new(threads: usize, memory: u64, zone: Zone) -> Result<Engine> {
         // The rest is for batches on their way.
         let (join_budget, library_budget) =
             ((memory / 2) as usize, ((memory / 3) as usize).max(threads * LEAST_FOR_LIBRARY));
@@ -60,7 +71,7 @@ impl Engine {
                 &(library_budget / (threads << 14)).clamp(512, 8192).to_string(),
             )
             .ours()?;
-        config.execution.time_zone = zone.map(String::from);
+        config.execution.time_zone = zone.into();
         config.execution.skip_physical_aggregate_schema_check = true;
         config.execution.sort_spill_reservation_bytes =
             config.execution.sort_spill_reservation_bytes.min(library_budget / (8 * threads));
@@ -88,7 +99,7 @@ impl Engine {
             threads,
             memory,
             runtime: Some(runtime.context(Kind::Memory, "starting threads")?),
-            zone: zone.and_then(Zone::named).unwrap_or_default(),
+            zone,
             started: Utc::now(),
             join_pool: Arc::new(GreedyMemoryPool::new(join_budget)),
             join_budget,
@@ -104,15 +115,22 @@ impl Engine {
         self.runtime.as_ref().expect("it is there until the end").block_on(work)
     }
 
-    pub fn physical(&self, plan: &LogicalPlan) -> Fallible<Arc<dyn ExecutionPlan>> {
-        let planner =
-            DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(Operators(self.threads))]);
-        self.wait_for(planner.create_physical_plan(plan, &self.state))
+    pub fn physical(
+        &self,
+        plan: &LogicalPlan,
+        supplies: Supplies,
+        ledger: &Ledger,
+    ) -> Fallible<Arc<dyn ExecutionPlan>> {
+        let (threads, pool, budget) = (self.threads, self.join_pool.clone(), self.join_budget);
+        let operators = Arc::new(Operators { threads, pool, budget, ledger: ledger.clone(), supplies });
+        self.wait_for(
+            DefaultPhysicalPlanner::with_extension_planners(vec![operators])
+                .create_physical_plan(plan, &self.state),
+        )
     }
 
-    pub fn collect(&self, plan: &LogicalPlan) -> Fallible<RecordBatch> {
-        let (plan, context) = (self.physical(plan)?, self.state.task_ctx());
-        let schema = plan.schema();
+    pub fn collect(&self, plan: Arc<dyn ExecutionPlan>) -> Fallible<RecordBatch> {
+        let (schema, context) = (plan.schema(), self.state.task_ctx());
         let batches = self.wait_for(async {
             datafusion::common::runtime::SpawnedTask::spawn(physical_plan::collect(plan, context)).await
         });
@@ -120,6 +138,18 @@ impl Engine {
             &schema,
             &batches.map_err(|cause| DataFusionError::ExecutionJoin(Box::new(cause)))??,
         )?)
+    }
+
+    /// Runs a lowered plan to the end of `sink`.
+    pub fn execute(
+        &self,
+        plan: &LogicalPlan,
+        supplies: Supplies,
+        ledger: &Ledger,
+        sink: Arc<dyn Sink>,
+    ) -> Result<u64> {
+        let rows = self.run(&self.physical(plan, supplies, ledger).ours()?, &sink).ours()?;
+        sink.finish().map(|()| rows)
     }
 
     /// Each thread hands its own rows to the sink. Returns how many there were.

@@ -30,11 +30,13 @@ mod planner;
 mod from_flags;
 mod target;
 
+pub mod stages;
+
 mod query;
 mod session;
 
 pub use columnar::{recognise, stored_rows};
-pub use engine::STACK;
+pub use engine::on_a_deep_stack;
 pub use exec::account::{JoinAccount, QueryAccount, TableAccount};
 pub use query::Query;
 pub use session::{Options, OutputFormat, Session};

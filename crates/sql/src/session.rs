@@ -1,9 +1,12 @@
 //! Takes a script's statements in turn, and keeps what they declare.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
-use datafusion::arrow::array::new_empty_array;
+use datafusion::arrow::array::{RecordBatch, new_empty_array};
+use datafusion::arrow::datatypes::{FieldRef, SchemaRef};
+use datafusion::common::ScalarValue;
 use datafusion::sql::sqlparser::ast;
 use mrjoin_core::error::{Result, bail};
 use mrjoin_core::files::{DataFile, Location};
@@ -11,6 +14,7 @@ use mrjoin_core::plan::RowRules;
 use mrjoin_core::rows::{Delimiter, Format, LineBreaks, Writing};
 use mrjoin_core::side::{Side, Sides};
 use mrjoin_core::spec::{BadRows, Spec};
+use mrjoin_storage::Mounts;
 
 use crate::catalog::{Catalog, Entry, Hints, Layout, Reading, declared};
 use crate::engine::Engine;
@@ -19,10 +23,12 @@ use crate::failure::{Ours, at};
 use crate::from_flags;
 use crate::output::{Encoding, Heading, check_names};
 use crate::planner::binder::{self, Bound};
+use crate::planner::lowering::lower;
 use crate::planner::scope::{Mention, Resolver};
-use crate::planner::{Checks, Planned, Planner};
+use crate::planner::{Checks, Optimised, Planner, describe, direct};
 use crate::query::Query;
 use crate::semantics::analysis::analyse;
+use crate::stages::{Cluster, Last, Stager};
 use crate::syntax::{self, Action, Statement, Storage, serde};
 use crate::target::Target;
 use crate::text::TextOutput;
@@ -41,9 +47,13 @@ pub struct Options {
     pub counts_matches: bool,
     /// That of rows whose statement does not say where they go.
     pub format: OutputFormat,
-    /// A folder for those rows, and the columns that partition it.
-    pub partitioned: Option<(String, Vec<String>)>,
+    /// A folder for those rows, and any columns that partition it.
+    pub folder: Option<(String, Vec<String>)>,
     pub metastore: Option<String>,
+    /// Where queries run, if not here.
+    pub cluster: Option<Rc<dyn Cluster>>,
+    /// Whether queries are only explained.
+    pub is_dry: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,17 +66,17 @@ pub enum OutputFormat {
 pub struct Session {
     options: Options,
     catalog: Catalog,
-    zone: Option<String>,
+    zone: Zone,
 }
 
 impl Session {
-    pub fn new(options: Options) -> Session {
+    pub fn new(options: Options, mounts: Mounts) -> Session {
         let spec = &options.spec;
         let rules = RowRules { bad_rows: spec.bad_rows, as_is: spec.as_is, is_declared: false };
         let reading = Reading { format: spec.tables.left.clone(), rules, nulls: spec.nulls.clone() };
         Session {
-            catalog: Catalog::new(&options.tables, reading, options.metastore.clone()),
-            zone: None,
+            catalog: Catalog::new(&options.tables, reading, options.metastore.clone(), mounts),
+            zone: Zone::default(),
             options,
         }
     }
@@ -80,7 +90,7 @@ impl Session {
         let mut prepare = || {
             match &statement.action {
                 Action::Nothing => {}
-                Action::SetZone(zone) => self.zone = Some(zone.clone()),
+                Action::SetZone(zone) => self.zone = Zone::named(zone).unwrap_or_default(),
                 Action::Use(database) => self.catalog.database = database.clone(),
                 Action::Declare { name, table, if_not_exists } => {
                     self.catalog.declare(name, table, *if_not_exists)?
@@ -137,7 +147,7 @@ impl Session {
             !matches!(names, Names::OfFlags(None)) && mentions.iter().any(|mention| mention.table.has_header);
         let (target, encoding) = self.destination(written, &mentions, columns.len(), is_named)?;
         let Options { spec, threads, memory, counts_matches, .. } = &self.options;
-        let engine = Engine::new(*threads, *memory, self.zone.as_deref())?;
+        let engine = Engine::new(*threads, *memory, self.zone)?;
 
         let is_shaped = target.as_ref().is_some_and(|target| target.is_table() || !target.dynamic.is_empty());
         let text = match &encoding {
@@ -162,20 +172,40 @@ impl Session {
             check_names(&heading.names)?;
         }
 
-        let (ledger, checks) = (
-            Ledger::default(),
-            Checks { unique: spec.unique, counts_matches: *counts_matches, as_is: spec.as_is },
-        );
-        let Planned { logical, direct } =
-            Planner { engine: &engine, ledger: &ledger, checks, flags: spec }.plan(plan)?;
+        let checks = Checks { unique: spec.unique, counts_matches: *counts_matches, as_is: spec.as_is };
+        let (ledger, cluster, explains) =
+            (Ledger::default(), self.options.cluster.as_deref(), explains || self.options.is_dry);
+        cluster.into_iter().for_each(|cluster| cluster.begin(target.as_ref()));
+        let evaluate = |Optimised { plan, estimator }| {
+            let schema = plan.schema().inner().clone();
+            let last = match cluster {
+                Some(cluster) => Stager::new(&engine, &ledger, checks, cluster, &estimator, explains)?
+                    .run_for_client(plan, true)?,
+                None => lower(plan, &estimator, &ledger, checks, engine.join_budget)
+                    .map(|(plan, supplies)| Last::Here(Box::new(plan), supplies))?,
+            };
+            let Last::Here(plan, supplies) = last else { return stand_in(schema) };
+            engine.physical(&plan, supplies, &ledger).and_then(|plan| engine.collect(plan)).ours()
+        };
+        let optimised =
+            Planner { engine: &engine, checks, is_for_a_cluster: cluster.is_some(), evaluate: &evaluate }
+                .plan(plan)?;
+        let (settled, direct) =
+            (ledger.account(), direct::plan(&optimised.plan, &optimised.estimator, spec)?);
+        let (logical, supplies) =
+            lower(optimised.plan.clone(), &optimised.estimator, &ledger, checks, engine.join_budget)?;
+        let (steps, physical) = (describe(&logical), engine.physical(&logical, supplies, &ledger).ours()?);
         Ok(Query {
             explains,
             target,
             encoding,
             heading,
-            physical: engine.physical(&logical).ours()?,
-            logical,
+            steps,
+            optimised,
+            checks,
+            settled,
             direct,
+            physical,
             ledger,
             engine,
         })
@@ -192,7 +222,7 @@ impl Session {
             None => {
                 let partitioned = self
                     .options
-                    .partitioned
+                    .folder
                     .clone()
                     .map(|(path, columns)| Target::folder(self.locate(&path)?, columns));
                 Ok((partitioned.transpose()?, self.encoding_of_flags(mentions, is_named)?))
@@ -222,12 +252,8 @@ impl Session {
     }
 
     fn parquet(&self) -> Encoding {
-        let group_bytes =
-            (self.options.memory as usize / (8 * self.options.threads)).clamp(1 << 20, 128 << 20);
-        Encoding::Parquet {
-            zone: self.zone.as_deref().and_then(Zone::named).unwrap_or_default(),
-            group_bytes,
-        }
+        Encoding::Parquet { zone: self.zone, group_bytes: 0 }
+            .within(self.options.memory, self.options.threads)
     }
 
     fn encoding_of_flags(&self, mentions: &[Mention], is_named: bool) -> Result<Encoding> {
@@ -261,6 +287,16 @@ impl Session {
             Layout::Columnar => Ok(self.parquet()),
         }
     }
+}
+
+/// A row for a subquery whose jobs were only described.
+fn stand_in(schema: SchemaRef) -> Result<RecordBatch> {
+    log::warn!(
+        "the value of a subquery is not known before its jobs run, so the rest is planned for a made-up one"
+    );
+    let value = |field: &FieldRef| ScalarValue::new_default(field.data_type())?.to_array();
+    RecordBatch::try_new(schema.clone(), schema.fields().iter().map(value).collect::<Result<_, _>>().ours()?)
+        .ours()
 }
 
 /// Where the names of a result's columns come from.

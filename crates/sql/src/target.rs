@@ -108,6 +108,15 @@ impl Target {
         self.table.is_some()
     }
 
+    /// Where hidden folders may be made while it is written.
+    pub fn staging_place(&self) -> Location {
+        if self.dynamic.is_empty() && self.fixed.is_empty() {
+            self.folder.parent()
+        } else {
+            self.folder.clone()
+        }
+    }
+
     /// Brings a result into the target's columns, with the rows of each partition together.
     pub(crate) fn shape(&self, plan: LogicalPlan, heading: &mut Heading) -> Result<LogicalPlan> {
         let mut exprs: Vec<_> = plan.schema().columns().into_iter().map(Expr::Column).collect();

@@ -136,13 +136,26 @@ impl StagedFolder {
         self.scratch.join(&format!("attempt-{}", self.attempt))
     }
 
+    /// Makes a folder of files the content.
+    pub fn adopt(&self, folder: &Location) -> Result<()> {
+        let content = self.content();
+        // A rename cannot leave its file system or its encryption zone.
+        if folder.fs.prefix() == content.fs.prefix() && rename(folder, &content).is_ok() {
+            return Ok(());
+        }
+        content.make_folders()?;
+        folder
+            .list()?
+            .iter()
+            .try_for_each(|(name, _)| content.join(name).write(folder.join(name).open(0, u64::MAX)?))
+    }
+
     /// Empties the scratch folder for another attempt. Its content has a new name,
     /// which no dying job writes to.
     pub fn start_over(&mut self) -> Result<()> {
         self.attempt += 1;
         for (name, _) in self.scratch.list()? {
-            let entry = self.scratch.join(&name);
-            entry.fs.delete(&entry.path).context(Kind::Output, &entry)?;
+            self.scratch.join(&name).delete()?;
         }
         Ok(())
     }

@@ -9,9 +9,11 @@ mod marker;
 mod mounts;
 mod owner;
 mod shell;
+pub mod spread;
 
 pub use commit::{StagedFile, StagedFolder};
 pub use config::Config;
 pub use installation::{Installation, on_path};
 pub use mounts::Mounts;
-pub use owner::private_folder;
+pub use owner::{private_folder, private_folder_in};
+pub use spread::Spread;

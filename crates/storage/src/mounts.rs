@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use mrjoin_core::error::{Result, bail};
 use mrjoin_core::files::{FileSystem, Location, local};
-use mrjoin_core::spec::names::{Uri, components};
+use mrjoin_core::spec::names::{Uri, components, is_explicitly_relative};
 
 use super::Config;
 use super::hdfs::Hdfs;
@@ -15,13 +15,19 @@ use super::hdfs::Hdfs;
 pub struct Mounts {
     config: Option<Config>,
     user: Option<String>,
+    is_for_jobs: bool,
     connected: HashMap<String, Arc<Hdfs>>,
 }
 
 impl Mounts {
     /// `user` replaces `HADOOP_USER_NAME` and the login name.
     pub fn new(config: Config, user: Option<String>) -> Mounts {
-        Mounts { config: Some(config), user, connected: HashMap::new() }
+        Mounts { config: Some(config), user, ..Mounts::default() }
+    }
+
+    /// A path without a scheme is then on the cluster, unless it starts with `./` or `../`, or is `-`.
+    pub fn for_jobs(config: Config) -> Mounts {
+        Mounts { is_for_jobs: true, ..Mounts::new(config, None) }
     }
 
     fn config(&mut self) -> Result<&Config> {
@@ -39,8 +45,16 @@ impl Mounts {
             .unwrap_or_else(|| "file:///".into()))
     }
 
-    /// A path without a scheme is local.
     pub fn locate(&mut self, path: &str) -> Result<Location> {
+        if self.is_for_jobs && !is_explicitly_relative(path) && path != "-" {
+            self.locate_on_cluster(path)
+        } else {
+            self.locate_here(path)
+        }
+    }
+
+    /// A path without a scheme is local.
+    fn locate_here(&mut self, path: &str) -> Result<Location> {
         let uri = Uri::parse(path);
         match uri.scheme.map(str::to_ascii_lowercase).as_deref() {
             _ if path.is_empty() => bail!(Usage, "a path is empty"),
@@ -61,11 +75,11 @@ impl Mounts {
         match (Uri::parse(path).scheme, Uri::parse(&default).scheme) {
             (None, Some("hdfs")) if !path.is_empty() => self.on_hdfs(None, path),
             (None, Some("viewfs")) if !path.is_empty() => self.through_mount_table(None, path),
-            (None, Some(scheme)) if scheme != "file" => self.locate(&default),
+            (None, Some(scheme)) if scheme != "file" => self.locate_here(&default),
             (None, None) => {
                 bail!(Usage, "the default file system {default} has no scheme; write it as hdfs://HOST:PORT")
             }
-            _ => self.locate(path),
+            _ => self.locate_here(path),
         }
     }
 

@@ -117,9 +117,12 @@ pub fn remover(temporary: &Location) -> impl FnOnce() + Send + use<> {
 
 /// A folder in `TMPDIR` that only we can enter, and that goes with the [`Cleanup`].
 pub fn private_folder() -> Result<(Location, Cleanup)> {
-    let parent = local(std::env::temp_dir().to_string_lossy());
-    let folder = local(parent.identity()).join(&owned_name());
-    sweep(&parent);
+    private_folder_in(&local(local(std::env::temp_dir().to_string_lossy()).identity()))
+}
+
+pub fn private_folder_in(parent: &Location) -> Result<(Location, Cleanup)> {
+    let folder = parent.join(&owned_name());
+    sweep(parent);
     let make = || folder.fs.make_folders(&folder.path, Access::OwnerOnly).context(Kind::Output, &folder);
     Cleanup::after(make, remover(&folder)).map(|((), cleanup)| (folder.clone(), cleanup))
 }

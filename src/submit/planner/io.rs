@@ -4,12 +4,9 @@ use mrjoin_core::error::{Result, bail};
 use mrjoin_core::rows::Codec;
 use mrjoin_core::side::Side;
 
-use super::{DIRECT_SPLIT, Planner, SMALL_INPUT, largest_bzip2};
+use super::{Planner, SMALL_INPUT, largest_bzip2};
 use crate::submit::flags::IoFlag;
-use crate::submit::job_plan::Io;
-
-/// So few tasks are spread over as many nodes, and do not share a network link.
-const FEW_TASKS: u64 = 32;
+use crate::submit::shape::Io;
 
 impl Planner<'_> {
     /// Who reads, who writes, and the reason.
@@ -29,7 +26,7 @@ impl Planner<'_> {
         if let Some(reason) = self.not_native.clone().or_else(|| self.against_direct_io(files, text_bytes)) {
             return Ok((Io::Hadoop, Io::Hadoop, reason));
         }
-        Ok(match cannot_read.or_else(|| self.against_direct_reads(files, text_bytes)) {
+        Ok(match cannot_read.or_else(|| self.against_direct_reads(files)) {
             Some(reason) => (Io::Hadoop, Io::Direct, reason),
             None => (Io::Direct, Io::Direct, "all is on HDFS".into()),
         })
@@ -49,11 +46,8 @@ impl Planner<'_> {
         (text_bytes < SMALL_INPUT && is_easy).then(|| "the input is small".into())
     }
 
-    fn against_direct_reads(&self, files: &[(u64, Option<Codec>)], text_bytes: u64) -> Option<String> {
-        if self.may_split_bzip2 && largest_bzip2(files) > SMALL_INPUT {
-            return Some("only Hadoop can split bzip2".into());
-        }
-        let would_fill_links = text_bytes > FEW_TASKS * DIRECT_SPLIT && self.flags.network < 10;
-        would_fill_links.then(|| "so many remote reads would fill a 1 Gbit/s network; see --network".into())
+    fn against_direct_reads(&self, files: &[(u64, Option<Codec>)]) -> Option<String> {
+        (self.may_split_bzip2 && largest_bzip2(files) > SMALL_INPUT)
+            .then(|| "only Hadoop can split bzip2".into())
     }
 }

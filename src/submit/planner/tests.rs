@@ -1,11 +1,10 @@
 //! Plans for made-up listings, up to sizes that no test cluster holds.
 
 use clap::Parser;
-use mrjoin_core::files::{FileType, Status};
+use mrjoin_core::shuffle::skew::FrequentKeys;
 use mrjoin_core::spec::JoinFlags;
 
 use super::*;
-use crate::submit::direct::{Slice, deal};
 use crate::submit::properties::properties;
 
 const GB: u64 = 1_000_000_000;
@@ -36,8 +35,18 @@ fn plan_at(config: &Config, may_split_bzip2: bool, surveys: Sides<Survey>, flags
     let Flags { join, job } = parse(flags);
     let (spec, flags, surveys) = (&join.into_spec()?, &job, &surveys);
     let (is_self_join, counts_left) = (false, false);
-    Planner { spec, flags, config, surveys, is_self_join, may_split_bzip2, counts_left, not_native: None }
-        .plan()
+    Planner {
+        spec,
+        flags,
+        config,
+        surveys,
+        spread: Spread { hosts: 1, network: 1, split: None },
+        is_self_join,
+        may_split_bzip2,
+        counts_left,
+        not_native: None,
+    }
+    .plan()
 }
 
 #[test]
@@ -46,6 +55,7 @@ fn an_old_hadoop_never_splits_bzip2() {
         let left = Survey { files: vec![(GB, Some(Codec::Bzip2))], ..table(5 * GB) };
         plan_at(&Config::default(), may_split, Sides { left, right: table(1000) }, "--io hadoop")
             .unwrap()
+            .shape
             .mappers
     };
     assert_eq!((mappers(true), mappers(false)), (10, 1));
@@ -82,7 +92,7 @@ fn a_few_gigabytes_are_joined_in_the_master_if_its_logs_can_be_had() {
     config.set("mapreduce.framework.name", "yarn");
     let tasks = |config: &Config, left| {
         let plan = plan_at(config, true, Sides { left: table(left), right: table(GB / 10) }, "").unwrap();
-        (plan.mappers, plan.in_master)
+        (plan.shape.mappers, plan.shape.in_master)
     };
     assert_eq!(tasks(&config, 3 * GB), (2, false));
     config.set("yarn.log-aggregation-enable", "true");
@@ -92,36 +102,26 @@ fn a_few_gigabytes_are_joined_in_the_master_if_its_logs_can_be_had() {
 /// `docs/performance.md` works this one out.
 #[test]
 fn ten_terabytes() {
-    let slow = plan(8000 * GB, 2000 * GB, "");
-    assert_eq!((slow.strategy, slow.reads, slow.writes), (Strategy::Reduce, Io::Hadoop, Io::Direct));
-    assert_eq!((slow.mappers, slow.reducers, slow.routing.buckets_per_reducer), (10_000, 1000, 16));
-    let fast = plan(8000 * GB, 2000 * GB, "--network 10");
-    assert_eq!((fast.reads, fast.mappers, fast.reducers, fast.memory), (Io::Direct, 4657, 1000, 256 * MIB));
+    let JobPlan { strategy, shape, routing, memory, .. } = plan(8000 * GB, 2000 * GB, "");
+    assert_eq!((strategy, shape.reads, shape.writes), (Strategy::Reduce, Io::Direct, Io::Direct));
     assert_eq!(
-        (slow.mapper.memory_mb, fast.mapper.memory_mb, fast.reducer.unwrap().memory_mb),
-        (1307, 2036, 1088)
+        (shape.mappers, shape.reducers, routing.buckets_per_reducer, memory),
+        (4657, 1000, 16, 256 * MIB)
     );
+    assert_eq!((shape.mapper.memory_mb, shape.reducer.unwrap().memory_mb), (2036, 1088));
+}
 
-    let status = Status { file_type: FileType::Regular, size: GB, modified: 1 };
-    let files = (0..10_000).map(|n| Slice {
-        uri: format!("hdfs://nn/t/{n}"),
-        status,
-        nesting: 1,
-        sides: vec![Side::Left],
-        range: 0..GB,
-    });
-    let loads: Vec<u64> = deal(files, fast.split_bytes)
-        .iter()
-        .map(|task| task.iter().map(|slice| slice.range.end - slice.range.start).sum())
-        .collect();
-    assert_eq!((loads.len() as u64, loads.iter().sum::<u64>()), (fast.mappers, 10_000 * GB));
-    assert!(loads.iter().all(|&load| load <= fast.split_bytes + MIB));
+#[test]
+fn many_small_files_take_few_mappers() {
+    let left = Survey { files: vec![(2 * MIB, None); 100_000], ..table(200_000 * MIB) };
+    assert_eq!(try_plan(left, table(1000), "").unwrap().shape.mappers, 98);
 }
 
 #[test]
 fn auto_leaves_io_to_hadoop_where_direct_is_not_known_to_be_right() {
-    let io =
-        |left: Survey, flags| try_plan(left, table(1000), flags).map(|plan| (plan.reads, plan.writes)).ok();
+    let io = |left: Survey, flags| {
+        try_plan(left, table(1000), flags).map(|plan| (plan.shape.reads, plan.shape.writes)).ok()
+    };
     let encrypted = Survey { not_native: Some("an encryption zone".into()), ..table(GB) };
     assert_eq!(io(table(GB), ""), Some((Io::Direct, Io::Direct)));
     assert_eq!(io(table(1000), ""), Some((Io::Hadoop, Io::Hadoop)));
@@ -139,7 +139,7 @@ fn auto_leaves_io_to_hadoop_where_direct_is_not_known_to_be_right() {
 
 #[test]
 fn only_a_side_that_is_not_preserved_is_copied() {
-    let skewed = || Survey { frequent_keys: [(7, 10 * GB / 250)].into(), ..table(10 * GB) };
+    let skewed = || Survey { frequent_keys: FrequentKeys([(7, 10 * GB / 250)].into()), ..table(10 * GB) };
     for (how, is_spread) in
         [("inner", true), ("left", true), ("semi", true), ("anti", true), ("right", false), ("full", false)]
     {
@@ -157,7 +157,7 @@ fn the_users_properties_win_and_the_sites_jvm_options_stay() {
     let mut site = Config::default();
     site.set("mapreduce.framework.name", "yarn");
     site.set("mapreduce.map.java.opts", "-XX:+UseG1GC -Dsite=1 -Xms1g -Xmx4g");
-    let job = properties(&plan(GB, 1000, ""), &parse("-D mapreduce.map.memory.mb=999").job, &site);
+    let job = properties("", &plan(GB, 1000, "").shape, &parse("-D mapreduce.map.memory.mb=999").job, &site);
     assert_eq!(job["mapreduce.map.memory.mb"], "999");
     assert_eq!(
         job["mapreduce.map.java.opts"],
@@ -173,11 +173,11 @@ fn the_reducers_merge_fits_the_old_generation() {
     site.set("mapreduce.framework.name", "yarn");
     for bytes in [1000, 100 * GB] {
         let plan = plan(bytes, bytes, "--strategy reduce");
-        let job = properties(&plan, &parse("").job, &site);
+        let job = properties("", &plan.shape, &parse("").job, &site);
         let share: f64 = job
             .get("mapreduce.reduce.shuffle.input.buffer.percent")
             .map_or(0.7, |share| share.parse().unwrap());
-        let heap = plan.reducer.unwrap().heap_mb as f64;
+        let heap = plan.shape.reducer.unwrap().heap_mb as f64;
         assert!(1.25 * share * heap + 24.0 < heap - 64.0, "{share} of {heap}");
     }
 }

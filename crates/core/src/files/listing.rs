@@ -1,8 +1,9 @@
 //! From the files, folders and globs that name a table to its data files.
 
 use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
 
-use super::{FileType, Location, Status, managed};
+use super::{FileType, Location, Status, managed, open_lines};
 use crate::error::{Context, Kind, Result, bail};
 use crate::input::{Extent, Origin, Part, Partition, partitions_in};
 use crate::rows::{Codec, LineBreaks, Reader, transcode};
@@ -93,6 +94,15 @@ impl DataFile {
             origin: self.origin(Extent::Whole, line_breaks),
             open: Box::new(move || transcode(file.decompress(open()?)?).context(Kind::Input, &file.location)),
         }
+    }
+
+    /// The lines in a range of a file that is not compressed.
+    pub fn part_of_range(&self, range: Range<u64>) -> Part<'static> {
+        let extent = if range.start == 0 { Extent::FirstSplit } else { Extent::LaterSplit(range.start) };
+        let file = self.clone();
+        let open =
+            move || file.check_unchanged().and_then(|()| open_lines(&file.location, file.status.size, range));
+        Part { origin: self.origin(extent, LineBreaks::Forbidden), open: Box::new(open) }
     }
 
     pub fn part(&self, line_breaks: LineBreaks) -> Part<'static> {

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use standard::{STANDARD_INPUT, STANDARD_OUTPUT, stdin, stdin_is_a_device, stdout};
 
 use crate::error::{Context, Kind, Result};
-use crate::rows::{Finish, Reader};
+use crate::rows::{Codec, Finish, Reader};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FileType {
@@ -42,6 +42,13 @@ pub enum Access {
     Usual,
     /// Whatever the umask, the ACL or the model says.
     OwnerOnly,
+}
+
+/// A stretch of a file, and the machines that have a copy of it.
+#[derive(Clone, Debug)]
+pub struct StoredBlock {
+    pub range: std::ops::Range<u64>,
+    pub hosts: Vec<String>,
 }
 
 pub trait FileSystem: Send + Sync {
@@ -89,6 +96,16 @@ pub trait FileSystem: Send + Sync {
     /// Why only Hadoop's own client can write in a folder, if that is so.
     fn needs_java(&self, _folder: &str) -> io::Result<Option<&'static str>> {
         Ok(None)
+    }
+
+    /// For each of `files`, its blocks. There are none where no machine is nearer to it than another.
+    fn blocks(&self, files: &[&str]) -> io::Result<Vec<Vec<StoredBlock>>> {
+        Ok(vec![Vec::new(); files.len()])
+    }
+
+    /// Whether we own what is at a path, and nobody else may change it.
+    fn is_ours_alone(&self, _path: &str) -> io::Result<bool> {
+        Ok(false)
     }
 
     /// Who we are here, if not the owner of this process.
@@ -175,6 +192,24 @@ impl Location {
 
     pub fn create(&self) -> Result<Box<dyn Finish>> {
         self.fs.create(&self.path, Access::Usual).context(Kind::Output, self)
+    }
+
+    /// Creates a file in this folder, which is made too. The codec's suffix is added to the name.
+    pub fn create_part(&self, name: &str, codec: Option<Codec>) -> Result<Box<dyn Finish>> {
+        self.make_folders()?;
+        let part = self.join(&format!("{name}{}", codec.map_or("", Codec::suffix)));
+        Codec::wrap(codec, part.create()?).context(Kind::Output, part)
+    }
+
+    pub fn read_all(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        io::Read::read_to_end(&mut self.open(0, u64::MAX)?, &mut bytes)
+            .context(Kind::Input, self)
+            .map(|_| bytes)
+    }
+
+    pub fn delete(&self) -> Result<()> {
+        self.fs.delete(&self.path).context(Kind::Output, self)
     }
 
     pub fn make_folders(&self) -> Result<()> {

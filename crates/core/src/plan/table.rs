@@ -2,13 +2,15 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Projection, Schema};
 use crate::error::Result;
 use crate::side::Side;
 use crate::spec::{BadRows, Column, Ignore, Selected, Spec, TableSpec};
 use crate::text::Text;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TableId {
     /// One of the two that flags join.
     Side(Side),
@@ -36,7 +38,7 @@ impl fmt::Display for TableId {
 }
 
 /// All that reading a table takes. It says nothing of the join.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TableDef {
     pub id: TableId,
     pub format: TableSpec,
@@ -51,7 +53,7 @@ pub struct TableDef {
 }
 
 /// Which lines are rows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RowRules {
     pub bad_rows: BadRows,
     /// Nothing is judged by its looks.

@@ -64,6 +64,14 @@ impl Codec {
         })
     }
 
+    /// `writer` itself, if there is no codec.
+    pub fn wrap(codec: Option<Codec>, writer: Box<dyn Finish>) -> io::Result<Box<dyn Finish>> {
+        match codec {
+            Some(codec) => codec.compress(writer),
+            None => Ok(writer),
+        }
+    }
+
     pub fn compress(self, writer: Box<dyn Finish>) -> io::Result<Box<dyn Finish>> {
         Ok(match self {
             Codec::Gzip => Box::new(flate2::write::GzEncoder::new(writer, Default::default())),

@@ -3,6 +3,8 @@
 mod chunk;
 mod codec;
 mod delimiter;
+use serde::{Deserialize, Serialize};
+
 pub mod foreign;
 mod format;
 mod marks;
@@ -33,7 +35,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 pub const MAX_COLUMNS: usize = 100_000;
 
 /// Whether a quoted value may hold a line break. Hadoop cuts its input and output at each one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LineBreaks {
     Quoted,
     Forbidden,

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Delimiter, Format, LineBreaks, Row, is_line_end};
 use crate::error::{Result, bail};
 use crate::text::Shown;
@@ -16,7 +18,7 @@ pub enum Value<'a> {
 }
 
 /// How values are written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Writing {
     pub format: Format,
     pub line_breaks: LineBreaks,

@@ -9,6 +9,7 @@ mod ledger;
 mod receive;
 mod routing;
 mod send;
+pub mod skew;
 pub mod wire;
 
 pub use receive::Receiver;

@@ -90,14 +90,14 @@ pub(super) fn read_pieces(mut text: &[u8], count: usize, body: &mut Vec<u8>) -> 
     (count > 0 || text.is_empty()).then_some(())
 }
 
-pub(super) fn pack(records: &[u8], value: &mut Vec<u8>) {
+pub fn pack(records: &[u8], value: &mut Vec<u8>) {
     value.resize(snap::raw::max_compress_len(records.len()), 0);
     let length = snap::raw::Encoder::new().compress(records, value).expect("there is room for any block");
     value.truncate(length);
 }
 
 /// Replaces `block` with the one that `pack` packed, and counts its records.
-pub(super) fn unpack(value: &[u8], pieces: usize, block: &mut Block) -> Option<u64> {
+pub fn unpack(value: &[u8], pieces: usize, block: &mut Block) -> Option<u64> {
     block.bytes.resize(snap::raw::decompress_len(value).ok().filter(|&length| length <= MAX_FRAME)?, 0);
     snap::raw::Decoder::new().decompress(value, &mut block.bytes).ok()?;
     let whole = block.records().filter(|record| record.pieces(pieces).count() == pieces);

@@ -17,6 +17,8 @@ pub const INPUT_BYTES: &str = "input_bytes";
 /// What tasks wrote to HDFS themselves.
 pub const PART_BYTES: &str = "part_bytes";
 pub const PART_FILES: &str = "part_files";
+/// The mappers that found a share of the input on their own host.
+pub const NEAR_SHARES: &str = "near_shares";
 /// Ends an error in a task's log, since Hadoop does not always show the code.
 pub const EXIT_CODE: &str = " (exit code ";
 const WRITTEN: &str = "written";

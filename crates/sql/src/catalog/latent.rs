@@ -7,8 +7,9 @@ use mrjoin_core::text::Text;
 use crate::values::decimal::{MOST_DIGITS, bounded};
 use crate::values::{TIMESTAMP, Zone, parse};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Latent {
+    #[default]
     Text,
     Typed(DataType),
     /// Numbers or dates, but for this value.

@@ -83,6 +83,7 @@ impl Table {
                 file,
                 layout: layout.clone(),
                 partition: partition.clone(),
+                range: None,
             }));
         }
         Ok(files)
@@ -124,7 +125,7 @@ impl Table {
                     self.name
                 );
             };
-            Ok(TableFile { file, layout: self.layout.clone(), partition })
+            Ok(TableFile { file, layout: self.layout.clone(), partition, range: None })
         };
         files.into_iter().map(describe).collect()
     }

@@ -15,7 +15,7 @@ use datafusion::sql::sqlparser::ast;
 use mrjoin_core::error::{Result, bail};
 use mrjoin_core::files::{DataFile, Location};
 use mrjoin_core::spec::TableSpec;
-use mrjoin_storage::Config;
+use mrjoin_storage::{Config, Mounts};
 
 pub use latent::Latent;
 pub use listing::PartitionValues;
@@ -57,12 +57,17 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub fn new(paths: &[(String, String)], reading: Reading, metastore_uris: Option<String>) -> Catalog {
+    pub fn new(
+        paths: &[(String, String)],
+        reading: Reading,
+        metastore_uris: Option<String>,
+        mounts: Mounts,
+    ) -> Catalog {
         let paths = paths.iter().map(|(name, path)| (name.to_lowercase(), path.clone())).collect();
-        let (mounts, declared, spool) = Default::default();
+        let (declared, spool) = Default::default();
         Catalog {
             database: "default".into(),
-            mounts,
+            mounts: table::SharedMounts::new(mounts),
             metastore_uris,
             metastore: None,
             reading,

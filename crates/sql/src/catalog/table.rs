@@ -1,25 +1,31 @@
 //! A table, whoever described it.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use datafusion::arrow::datatypes::DataType;
 use mrjoin_core::error::Result;
-use mrjoin_core::files::{DataFile, Location};
+use mrjoin_core::files::{DataFile, Location, local};
 use mrjoin_core::parallel::lock;
 use mrjoin_storage::Mounts;
+use serde::{Deserialize, Serialize};
 
 use super::Latent;
 use crate::metastore::Registered;
 use crate::syntax::Declaration;
 use crate::text::TextLayout;
 
+#[derive(Serialize, Deserialize)]
 pub struct Table {
     pub name: String,
     /// Those in the files, then the partitions.
     pub columns: Vec<Column>,
     /// How many are in the files.
     pub stored: usize,
+    /// Neither travels to a task, which is given its files.
+    #[serde(skip, default = "nowhere")]
     pub location: Location,
+    #[serde(skip)]
     pub listing: Listing,
     pub layout: Layout,
     /// Whether its files name its columns, so that a result has a header.
@@ -29,7 +35,11 @@ pub struct Table {
     pub is_lenient: bool,
 }
 
-#[derive(Clone, Debug)]
+fn nowhere() -> Location {
+    local("")
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Column {
     /// In lower case.
     pub name: String,
@@ -37,6 +47,7 @@ pub struct Column {
     /// An error is the name of a type that cannot be read.
     pub data_type: Result<DataType, String>,
     /// What an undeclared column of text is if a query computes with it.
+    #[serde(skip)]
     pub latent: Latent,
     /// A CHAR, whose trailing spaces mean nothing.
     pub is_padded: bool,
@@ -58,23 +69,29 @@ impl Column {
 }
 
 /// How its files are found.
+#[derive(Default)]
 pub enum Listing {
     /// Under its location.
+    #[default]
     Folders,
     Given(Vec<DataFile>),
     Metastore(Box<Registered>, SharedMounts),
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct SharedMounts(Arc<Mutex<Mounts>>);
 
 impl SharedMounts {
+    pub fn new(mounts: Mounts) -> SharedMounts {
+        SharedMounts(Arc::new(Mutex::new(mounts)))
+    }
+
     pub fn locate(&self, path: &str) -> Result<Location> {
         lock(&self.0).locate(path)
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Layout {
     Text(Arc<TextLayout>),
     /// Parquet or ORC, which a file's first bytes tell apart.
@@ -87,6 +104,8 @@ pub struct TableFile {
     pub layout: Layout,
     /// The value of each partition column.
     pub partition: Arc<[Option<String>]>,
+    /// The bytes whose lines or row groups are read, if not all.
+    pub range: Option<Range<u64>>,
 }
 
 impl Table {

@@ -9,16 +9,20 @@ use mrjoin_core::parallel::lock;
 use mrjoin_core::side::{Side, Sides};
 use mrjoin_core::spec::JoinType;
 use mrjoin_core::text::list;
+use serde::{Deserialize, Serialize};
 
 use super::key_source::{KeySource, TextTable};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct TableAccount {
     pub name: String,
     /// Those in the partitions that it needs.
+    #[serde(skip)]
     pub files: Vec<DataFile>,
     /// The file or folder that holds all of it, if there is one.
+    #[serde(skip)]
     pub root: Option<Location>,
+    #[serde(skip)]
     pub text: Option<TextTable>,
     pub tally: Tally,
     /// Rows that had further columns than were declared.
@@ -34,6 +38,16 @@ pub struct TableAccount {
 }
 
 impl TableAccount {
+    pub fn add(&mut self, other: &TableAccount) {
+        self.tally.add(other.tally.clone());
+        self.cut += other.cut;
+        self.filtered += other.filtered;
+        self.pruned += other.pruned;
+        self.skipped += other.skipped;
+        self.repeated_headers += other.repeated_headers;
+        self.byte_order_marks += other.byte_order_marks;
+    }
+
     pub fn figures(&self) -> [(&'static str, u64); 8] {
         let Tally { read, blank, bad, padded, .. } = self.tally;
         let Self { cut, filtered, pruned, skipped, .. } = *self;
@@ -50,7 +64,7 @@ impl TableAccount {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct JoinAccount {
     /// The tables on each side.
     pub names: Sides<String>,
@@ -59,6 +73,7 @@ pub struct JoinAccount {
     /// Whether a side is all the rows of one table.
     pub is_whole: Sides<bool>,
     /// Where the keys come from, if they are columns of two undeclared tables.
+    #[serde(skip)]
     pub sources: Option<Sides<KeySource>>,
 }
 
@@ -68,11 +83,39 @@ impl JoinAccount {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct QueryAccount {
     pub tables: Vec<TableAccount>,
     pub joins: Vec<JoinAccount>,
     pub written: u64,
+    /// For each key filter, the side of a join whose unmatched rows it drops, if it is right below one.
+    pub(crate) sieved: Vec<Option<(usize, Side)>>,
+    /// About how many stored bytes have been read.
+    #[serde(skip)]
+    pub progress: u64,
+}
+
+impl QueryAccount {
+    pub(crate) fn prune(&mut self, table: usize, filter: usize, rows: u64) {
+        self.tables[table].pruned += rows;
+        if let Some((join, side)) = self.sieved[filter] {
+            self.joins[join].account.tables[side].add(Tally {
+                read: rows,
+                unmatched: rows,
+                ..Tally::default()
+            });
+        }
+    }
+
+    /// The same lines, with nothing counted.
+    pub(crate) fn blank(&self) -> QueryAccount {
+        let table =
+            |table: &TableAccount| TableAccount { name: table.name.clone(), ..TableAccount::default() };
+        let join = |join: &JoinAccount| JoinAccount { account: Account::default(), ..join.clone() };
+        let (tables, joins) =
+            (self.tables.iter().map(table).collect(), self.joins.iter().map(join).collect());
+        QueryAccount { tables, joins, sieved: self.sieved.clone(), ..QueryAccount::default() }
+    }
 }
 
 impl fmt::Display for QueryAccount {
@@ -99,6 +142,21 @@ impl fmt::Display for QueryAccount {
 pub struct Ledger(Arc<Mutex<QueryAccount>>);
 
 impl Ledger {
+    pub fn new(account: QueryAccount) -> Ledger {
+        Ledger(Arc::new(Mutex::new(account)))
+    }
+
+    pub fn account(&self) -> QueryAccount {
+        lock(&self.0).clone()
+    }
+
+    pub fn add_key_filter(&self) -> usize {
+        self.with(|account| {
+            account.sieved.push(None);
+            account.sieved.len() - 1
+        })
+    }
+
     pub fn add_table(&self, table: TableAccount) -> usize {
         self.with(|account| {
             account.tables.push(table);

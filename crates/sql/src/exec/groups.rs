@@ -169,9 +169,10 @@ impl Groups {
         let (number, mut state) = (self.files[index].0, lock(&self.files[index].1));
         if let State::Closed = *state {
             *state = State::Done;
-            let (file, table) = (File::open(&scan.files[number].file)?, &scan.fields.source.table);
+            let (file, table) = (File::open(&scan.files[number].file)?, &scan.plan.fields.source.table);
             if !file.groups.is_empty()
-                && (0..table.stored).all(|field| matches!(scan.fields.position_in(&file, field), Ok(None)))
+                && (0..table.stored)
+                    .all(|field| matches!(scan.plan.fields.position_in(&file, field), Ok(None)))
             {
                 bail!(
                     Data,
@@ -181,7 +182,7 @@ impl Groups {
                     list(file.columns.iter().map(|(name, _)| name))
                 );
             }
-            *state = State::Open(file.clone(), needed_groups(&file, scan).into_iter());
+            *state = State::Open(file.clone(), needed_groups(&file, &scan.files[number], scan).into_iter());
         }
         let State::Open(file, groups) = &mut *state else { return Ok(None) };
         let Some((file, group)) = groups.next().map(|group| (file.clone(), group)) else {
@@ -189,31 +190,49 @@ impl Groups {
             return Ok(None);
         };
         drop(state);
-        scan.ledger.with(|account| account.tables[scan.line].tally.read += file.groups[group]);
-        let stored: Vec<_> = scan.needed().filter(|&field| field < scan.fields.source.table.stored).collect();
-        Ok(Some(Box::new(decode(&scan.fields, &stored, &file, group, BATCH)?)))
+        scan.ledger.with(|account| {
+            account.tables[scan.plan.line].tally.read += file.groups[group];
+            account.progress += scan.files[number].file.status.size / file.groups.len() as u64;
+        });
+        let stored: Vec<_> =
+            scan.needed().filter(|&field| field < scan.plan.fields.source.table.stored).collect();
+        Ok(Some(Box::new(decode(&scan.plan.fields, &stored, &file, group, BATCH)?)))
     }
 }
 
-fn needed_groups(file: &File, scan: &Scan) -> Vec<usize> {
+/// A range of bytes has the groups whose middle would lie in it if all rows were of one size.
+fn groups_within(file: &File, stored: &TableFile) -> Vec<usize> {
+    let (rows, mut before) = (file.groups.iter().map(|&rows| u128::from(rows)).sum::<u128>(), 0);
+    let is_within = |&group: &usize| {
+        let middle = before + u128::from(file.groups[group] / 2);
+        before += u128::from(file.groups[group]);
+        let offset = middle * u128::from(stored.file.status.size) / (rows + 1);
+        stored.range.as_ref().is_none_or(|range| range.contains(&(offset as u64)))
+    };
+    (0..file.groups.len()).filter(is_within).collect()
+}
+
+fn needed_groups(file: &File, stored: &TableFile, scan: &Scan) -> Vec<usize> {
     let (mut is_needed, statistics) =
-        (vec![true; file.groups.len()], Statistics { file, fields: &scan.fields });
+        (vec![true; file.groups.len()], Statistics { file, fields: &scan.plan.fields });
     let mut narrow = |may_pass: Option<Vec<bool>>| {
         is_needed
             .iter_mut()
             .zip(may_pass.unwrap_or_default())
             .for_each(|(is_needed, may_pass)| *is_needed &= may_pass)
     };
-    for Condition { expr, schema, .. } in &scan.conditions {
-        let predicate = PruningPredicateBuilder::new().with_file_schema(schema.clone()).build(expr.clone());
+    for Condition { formula, schema, .. } in &scan.plan.conditions {
+        let predicate =
+            PruningPredicateBuilder::new().with_file_schema(schema.clone()).build(formula.evaluator.clone());
         narrow(predicate.and_then(|predicate| predicate.prune(&statistics).ok()));
     }
-    for (field, filter) in &scan.key_filters {
-        narrow(statistics.bounds(*field).and_then(|[least, most]| filter.overlaps(&least, &most)));
+    for (sieve, filter) in &scan.key_filters {
+        narrow(statistics.bounds(sieve.column).and_then(|[least, most]| filter.overlaps(&least, &most)));
     }
-    let (needed, skipped): (Vec<_>, Vec<_>) = (0..file.groups.len()).partition(|&group| is_needed[group]);
+    let (needed, skipped): (Vec<_>, Vec<_>) =
+        groups_within(file, stored).into_iter().partition(|&group| is_needed[group]);
     scan.ledger.with(|account| {
-        account.tables[scan.line].skipped += skipped.iter().map(|&group| file.groups[group]).sum::<u64>()
+        account.tables[scan.plan.line].skipped += skipped.iter().map(|&group| file.groups[group]).sum::<u64>()
     });
     needed
 }

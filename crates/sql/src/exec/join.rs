@@ -3,7 +3,6 @@
 //! All threads build, then each takes probe partitions as it can. The one that ends the last of them settles the
 //! build side and joins whatever was spilled.
 
-use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, RwLock};
 
@@ -14,7 +13,6 @@ use datafusion::common::DataFusionError;
 use datafusion::common::runtime::JoinSet;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::MemoryReservation;
-use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, SendableRecordBatchStream};
 use futures::StreamExt;
 use mrjoin_core::account::Tally;
@@ -23,17 +21,20 @@ use mrjoin_core::join::key::{NULL, null_word_matches};
 use mrjoin_core::join::{Block, Blocks, Build, Partition, ROW_OVERHEAD, Scatter, Table};
 use mrjoin_core::parallel::lock;
 use mrjoin_core::side::{Side, Sides};
+use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
 use super::KeyFilter;
 use super::account::Ledger;
 use super::codec::{Bodies, Keys, decode, readable};
+use super::formula::Formula;
+use super::key_filter::KeyFilters;
 use super::operator::{Batches, Inputs, Work};
 use super::probe::{Probing, Settling};
 use crate::failure::{Fallible, carried};
 
 /// When a row comes out on its own, once it is known whether it has a partner.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Alone {
     Never,
     IfMatched,
@@ -45,20 +46,22 @@ pub enum Alone {
 /// A column of the payload of a side, or else the mark.
 pub type Slot = Option<(Side, usize)>;
 
+#[derive(Serialize, Deserialize)]
 pub struct Residual {
     /// It is evaluated on a batch of just these.
     pub slots: Vec<Slot>,
     pub schema: SchemaRef,
-    pub expr: Arc<dyn PhysicalExpr>,
+    pub formula: Formula,
 }
 
 /// What a join does. Its inputs are the left side, then the right.
+#[derive(Serialize, Deserialize)]
 pub struct JoinPlan {
     pub description: String,
     pub build: Side,
     pub pairs: bool,
     pub alone: Sides<Alone>,
-    pub keys: Sides<Vec<Arc<dyn PhysicalExpr>>>,
+    pub keys: Sides<Vec<Formula>>,
     pub key_types: Vec<DataType>,
     pub nulls_match: bool,
     /// The columns of each input that the output or the residual needs, and their types.
@@ -67,10 +70,11 @@ pub struct JoinPlan {
     pub residual: Option<Residual>,
     pub output: Vec<Slot>,
     pub schema: SchemaRef,
-    /// For parts of the key.
-    pub key_filters: Vec<(usize, Arc<KeyFilter>)>,
-    /// Then the rows that those filters drop are this join's unmatched rows.
-    pub probes_a_scan: bool,
+    /// Parts of the key, each with the number of the filter that it fills.
+    pub key_filters: Vec<(usize, usize)>,
+    /// Its line in the account, and how many joins share the memory.
+    pub line: usize,
+    pub joins: usize,
     pub is_unique: bool,
     pub refuses_null_words: bool,
 }
@@ -83,10 +87,10 @@ pub struct Memory {
 }
 
 pub struct Join {
-    plan: JoinPlan,
+    plan: Arc<JoinPlan>,
     memory: Memory,
     ledger: Ledger,
-    line: usize,
+    key_filters: Vec<Arc<KeyFilter>>,
     built: OnceCell<Result<(), Arc<DataFusionError>>>,
     build: RwLock<Build>,
     /// For each key filter, its keys so far; `None` once they are too many.
@@ -100,25 +104,24 @@ pub struct Join {
 const NULL_WORDS: [&str; 2] = ["null", "NULL"];
 
 impl Join {
-    pub fn new(plan: JoinPlan, memory: Memory, ledger: Ledger, line: usize) -> Join {
+    pub fn new(plan: Arc<JoinPlan>, memory: Memory, filters: &KeyFilters, ledger: Ledger) -> Join {
+        let key_filters = plan.key_filters.iter().map(|&(_, number)| filters.get(number)).collect();
         let (built, holds_null_word, taken, ended) = Default::default();
         let (build, filter_keys) = (
             RwLock::new(Build::new(memory.most as u64)),
             Mutex::new(Some(vec![Vec::new(); plan.key_filters.len()])),
         );
-        Join { plan, memory, ledger, line, built, build, filter_keys, holds_null_word, taken, ended }
+        Join { plan, memory, ledger, key_filters, built, build, filter_keys, holds_null_word, taken, ended }
     }
 
     fn count(&self, side: Side, tally: Tally) {
-        self.ledger.with(|account| account.joins[self.line].account.tables[side].add(tally));
+        self.ledger.with(|account| account.joins[self.plan.line].account.tables[side].add(tally));
     }
 
     /// A batch's keys, and its payload.
     fn split(&self, side: Side, batch: &RecordBatch) -> Fallible<(Keys, Vec<ArrayRef>)> {
-        let parts = self.plan.keys[side]
-            .iter()
-            .map(|part| part.evaluate(batch)?.into_array(batch.num_rows()))
-            .collect::<Fallible<Vec<_>>>()?;
+        let parts =
+            self.plan.keys[side].iter().map(|part| part.column(batch)).collect::<Fallible<Vec<_>>>()?;
         if self.plan.refuses_null_words {
             self.check_null_words(side, &parts)?;
         }
@@ -215,8 +218,8 @@ impl Join {
             .take()
             .into_iter()
             .flatten()
-            .zip(&self.plan.key_filters)
-            .for_each(|(keys, (_, filter))| filter.fill(&keys));
+            .zip(&self.key_filters)
+            .for_each(|(keys, filter)| filter.fill(&keys));
         build.table().map_or(Ok(()), |table| self.check_unique(table))
     }
 
@@ -224,7 +227,7 @@ impl Join {
         match table.repeated_key().filter(|_| self.plan.is_unique) {
             Some(key) => {
                 let (side, key) = (self.plan.build, readable(key, &self.plan.key_types));
-                let title = self.ledger.with(|account| account.joins[self.line].title());
+                let title = self.ledger.with(|account| account.joins[self.plan.line].title());
                 Err(carried(error!(
                     Check / AllowRepeats,
                     "in the {title}, the {side} side repeats the key {key}"
@@ -253,12 +256,6 @@ impl Work for Join {
             Ok(thread.next().await?.map(|batch| (batch, thread)))
         })
         .boxed()
-    }
-}
-
-impl fmt::Display for Join {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.plan.description)
     }
 }
 
@@ -337,14 +334,6 @@ impl Thread {
         if join.ended.fetch_add(1, SeqCst) + 1 < self.inputs[probe].output_partitioning().partition_count() {
             return self.take_partition(join);
         }
-        let dropped = join
-            .plan
-            .key_filters
-            .iter()
-            .filter(|_| join.plan.probes_a_scan)
-            .map(|(_, filter)| filter.dropped())
-            .sum();
-        join.count(probe, Tally { read: dropped, unmatched: dropped, ..Tally::default() });
         self.stage = Stage::Settle(Settling::default());
         Ok(())
     }
@@ -384,7 +373,7 @@ impl Thread {
         }
         let side = join.plan.build.other();
         let wants_keys =
-            join.ledger.with(|account| account.joins[join.line].account.tables[side].unmatched < 1000);
+            join.ledger.with(|account| account.joins[join.plan.line].account.tables[side].unmatched < 1000);
         let (alone, tally) = probing.settle(&join.plan, wants_keys)?;
         join.count(side, tally);
         Ok(alone)

@@ -1,12 +1,14 @@
 //! The keys of a join's build side, by which a scan on its probe side drops rows before it parses the rest.
 
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use datafusion::arrow::array::{Array, AsArray, BooleanArray};
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::*;
+use mrjoin_core::parallel::lock;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Empty until the build side is complete, and for good if that is too large.
@@ -15,7 +17,16 @@ pub struct KeyFilter {
     keys: OnceLock<Keys>,
     tested: AtomicU64,
     dropped: AtomicU64,
-    is_required: AtomicBool,
+}
+
+/// A process's filters, by the numbers that joins and scans know them by.
+#[derive(Clone, Default)]
+pub struct KeyFilters(Arc<Mutex<HashMap<usize, Arc<KeyFilter>>>>);
+
+impl KeyFilters {
+    pub fn get(&self, number: usize) -> Arc<KeyFilter> {
+        lock(&self.0).entry(number).or_default().clone()
+    }
 }
 
 struct Keys {
@@ -99,15 +110,13 @@ impl KeyFilter {
             .collect()))
     }
 
-    /// Below an aggregate it must drop all of a group or none, or a partial sum could cause an error.
-    pub fn insist(&self) {
-        self.is_required.store(true, Relaxed);
-    }
-
     pub fn is_worth_testing(&self) -> bool {
         let tested = self.tested.load(Relaxed);
+        tested < 50_000 || self.dropped.load(Relaxed) > tested / 4
+    }
+
+    pub fn is_filled(&self) -> bool {
         self.keys.get().is_some()
-            && (self.is_required.load(Relaxed) || tested < 50_000 || self.dropped.load(Relaxed) > tested / 4)
     }
 
     pub fn note(&self, tested: usize, dropped: usize) {
@@ -115,8 +124,22 @@ impl KeyFilter {
         self.dropped.fetch_add(dropped as u64, Relaxed);
     }
 
-    pub fn dropped(&self) -> u64 {
-        self.dropped.load(Relaxed)
+    /// What `fill` made, as `load` takes it.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let Some(Keys { range, words, is_exact }) = self.keys.get() else { return Vec::new() };
+        let head = [*range.start() as u64, *range.end() as u64, u64::from(*is_exact)];
+        head.iter().chain(words).flat_map(|word| word.to_le_bytes()).collect()
+    }
+
+    pub fn load(&self, bytes: &[u8]) {
+        let mut words = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
+        if let (Some(least), Some(most), Some(is_exact)) = (words.next(), words.next(), words.next()) {
+            let _ = self.keys.set(Keys {
+                range: least as i64..=most as i64,
+                is_exact: is_exact == 1,
+                words: words.collect(),
+            });
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! One of our operators in DataFusion's plans, logical and physical.
 
-use std::fmt;
+use std::collections::HashMap;
+use std::fmt::{self, Display};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -11,6 +12,7 @@ use datafusion::catalog::Session;
 use datafusion::common::DFSchemaRef;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::TaskContext;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool};
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion::logical_expr::{
     Expr, Extension, LogicalPlan, UserDefinedLogicalNode, UserDefinedLogicalNodeCore,
@@ -23,31 +25,71 @@ use datafusion::physical_plan::{
 };
 use datafusion::physical_planner::{ExtensionPlanner, PhysicalPlanner};
 use futures::stream::BoxStream;
+use serde::{Deserialize, Serialize};
 
+use super::account::Ledger;
+use super::join::{Join, JoinPlan, Memory};
+use super::key_filter::KeyFilters;
+use super::route::Route;
+use super::scan::{Scan, ScanPlan};
+use crate::catalog::TableFile;
 use crate::failure::Fallible;
 
 pub type Batches = BoxStream<'static, Fallible<RecordBatch>>;
 pub type Inputs = Vec<Arc<dyn ExecutionPlan>>;
 
 /// Work that any number of threads share. Each gets its part as it asks, so none waits for another to start.
-pub trait Work: fmt::Display + Send + Sync {
+pub trait Work: Send + Sync {
     fn share(self: Arc<Self>, inputs: Inputs, context: Arc<TaskContext>) -> Batches;
 }
 
+/// What an operator does, with nothing in it that belongs to one process.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Step {
+    Scan(Arc<ScanPlan>),
+    Join(Arc<JoinPlan>),
+    /// The rows that an earlier stage or the shuffle brings, by their number.
+    Blocks(usize),
+    /// These two mark the borders within a stage, and go when it is cut there.
+    Shuffle(Arc<Route>),
+    Held,
+}
+
+impl Step {
+    pub fn of(plan: &LogicalPlan) -> Option<&Step> {
+        let LogicalPlan::Extension(Extension { node }) = plan else { return None };
+        node.as_any().downcast_ref::<Operator>().map(|operator| &*operator.step)
+    }
+
+    pub fn over(self, inputs: Vec<LogicalPlan>, schema: DFSchemaRef) -> LogicalPlan {
+        LogicalPlan::Extension(Extension {
+            node: Arc::new(Operator { step: Arc::new(self), schema, inputs }),
+        })
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Step::Scan(scan) => scan.fmt(f),
+            Step::Join(join) => f.write_str(&join.description),
+            Step::Blocks(stage) => write!(f, "The rows of stage {stage}"),
+            Step::Shuffle(route) => route.fmt(f),
+            Step::Held => f.write_str("Every task reads all of"),
+        }
+    }
+}
+
 #[derive(Clone)]
-pub struct Operator {
-    pub work: Arc<dyn Work>,
-    pub schema: DFSchemaRef,
-    pub inputs: Vec<LogicalPlan>,
+struct Operator {
+    step: Arc<Step>,
+    schema: DFSchemaRef,
+    inputs: Vec<LogicalPlan>,
 }
 
 impl Operator {
-    pub fn into_plan(self) -> LogicalPlan {
-        LogicalPlan::Extension(Extension { node: Arc::new(self) })
-    }
-
     fn identity(&self) -> usize {
-        Arc::as_ptr(&self.work).addr()
+        Arc::as_ptr(&self.step).addr()
     }
 }
 
@@ -69,7 +111,7 @@ impl UserDefinedLogicalNodeCore for Operator {
     }
 
     fn fmt_for_explain(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.work.fmt(f)
+        self.step.fmt(f)
     }
 
     fn with_exprs_and_inputs(&self, _: Vec<Expr>, inputs: Vec<LogicalPlan>) -> Fallible<Operator> {
@@ -79,7 +121,7 @@ impl UserDefinedLogicalNodeCore for Operator {
 
 impl fmt::Debug for Operator {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.work.fmt(f)
+        self.step.fmt(f)
     }
 }
 
@@ -103,8 +145,43 @@ impl Hash for Operator {
     }
 }
 
-/// Makes physical operators, each with so many threads.
-pub struct Operators(pub usize);
+/// What a plan's steps read.
+#[derive(Clone, Default)]
+pub struct Supplies {
+    /// By the line of their scan.
+    pub files: HashMap<usize, Vec<TableFile>>,
+    pub blocks: HashMap<usize, Arc<dyn Work>>,
+    pub key_filters: KeyFilters,
+}
+
+/// Sets steps to work in this process.
+pub struct Operators {
+    pub threads: usize,
+    /// What all joins together may hold.
+    pub pool: Arc<dyn MemoryPool>,
+    pub budget: usize,
+    pub ledger: Ledger,
+    pub supplies: Supplies,
+}
+
+impl Operators {
+    fn work(&self, step: &Step) -> Arc<dyn Work> {
+        let Supplies { files, blocks, key_filters } = &self.supplies;
+        match step {
+            Step::Scan(plan) => {
+                let files = files.get(&plan.line).cloned().unwrap_or_default();
+                Arc::new(Scan::new(plan.clone(), files, key_filters, self.ledger.clone()))
+            }
+            Step::Join(plan) => {
+                let reservation = MemoryConsumer::new("join").register(&self.pool);
+                let memory = Memory { reservation, least: self.budget / (4 * plan.joins), most: self.budget };
+                Arc::new(Join::new(plan.clone(), memory, key_filters, self.ledger.clone()))
+            }
+            Step::Blocks(number) => blocks[number].clone(),
+            Step::Shuffle(_) | Step::Held => unreachable!("a stage is cut before it runs"),
+        }
+    }
+}
 
 #[async_trait]
 impl ExtensionPlanner for Operators {
@@ -121,12 +198,13 @@ impl ExtensionPlanner for Operators {
             let equivalences = EquivalenceProperties::new(operator.schema.inner().clone());
             let properties = PlanProperties::new(
                 equivalences,
-                Partitioning::UnknownPartitioning(self.0),
+                Partitioning::UnknownPartitioning(self.threads),
                 EmissionType::Incremental,
                 Boundedness::Bounded,
             );
             Arc::new(Exec {
                 operator: operator.clone(),
+                work: self.work(&operator.step),
                 inputs: inputs.to_vec(),
                 properties: Arc::new(properties),
                 started: AtomicUsize::new(0),
@@ -135,17 +213,23 @@ impl ExtensionPlanner for Operators {
     }
 }
 
-#[derive(Debug)]
 struct Exec {
     operator: Operator,
+    work: Arc<dyn Work>,
     inputs: Inputs,
     properties: Arc<PlanProperties>,
     started: AtomicUsize,
 }
 
+impl fmt::Debug for Exec {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.operator.step.fmt(f)
+    }
+}
+
 impl DisplayAs for Exec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        self.operator.work.fmt(f)
+        self.operator.step.fmt(f)
     }
 }
 
@@ -172,6 +256,7 @@ impl ExecutionPlan for Exec {
     fn with_new_children(self: Arc<Self>, inputs: Inputs) -> Fallible<Arc<dyn ExecutionPlan>> {
         Ok(Arc::new(Exec {
             operator: self.operator.clone(),
+            work: self.work.clone(),
             inputs,
             properties: self.properties.clone(),
             started: AtomicUsize::new(0),
@@ -186,7 +271,7 @@ impl ExecutionPlan for Exec {
         }
         Ok(Box::pin(RecordBatchStreamAdapter::new(
             self.schema(),
-            self.operator.work.clone().share(self.inputs.clone(), context),
+            self.work.clone().share(self.inputs.clone(), context),
         )))
     }
 }

@@ -92,7 +92,7 @@ impl Probing {
                 (_, index) if is_each_once => Ok(self.payload[index].clone()),
                 (_, index) => take(&self.payload[index], &rows, None),
             };
-            let Some(Residual { slots, schema, expr }) = &plan.residual else {
+            let Some(Residual { slots, schema, formula }) = &plan.residual else {
                 return batch_of(
                     &plan.schema,
                     plan.output.iter().map(column).collect::<Result<_, _>>()?,
@@ -101,7 +101,11 @@ impl Probing {
                 .map(Some);
             };
             let tested = batch_of(schema, slots.iter().map(column).collect::<Result<_, _>>()?, rows.len())?;
-            let passes = expr.evaluate(&tested)?.cast_to(&DataType::Boolean, None)?.into_array(rows.len())?;
+            let passes = formula
+                .evaluator
+                .evaluate(&tested)?
+                .cast_to(&DataType::Boolean, None)?
+                .into_array(rows.len())?;
             let passes = passes.as_boolean();
             for index in (0..rows.len()).filter(|&index| passes.value(index) && passes.is_valid(index)) {
                 self.matched[rows.value(index) as usize] = true;

@@ -10,9 +10,11 @@ use datafusion::execution::TaskContext;
 use futures::StreamExt;
 use mrjoin_core::error::Result;
 use mrjoin_core::text::{count, list, size};
+use serde::{Deserialize, Serialize};
 
 use super::account::Ledger;
 use super::groups::{self, Groups};
+use super::key_filter::KeyFilters;
 use super::operator::{Batches, Inputs, Work};
 use super::selection::{Condition, Fields, Piece, Sample, Selection, batch_of};
 use super::{KeyFilter, Source};
@@ -20,18 +22,35 @@ use crate::catalog::{Layout, TableFile};
 use crate::failure::{Ours, carried};
 use crate::text::{self, Cursor, TextFiles, TextLayout};
 
-pub struct Scan {
+#[derive(Serialize, Deserialize)]
+pub struct ScanPlan {
     pub fields: Fields,
-    pub files: Vec<TableFile>,
+    /// How many files the table has in the partitions that are needed, and their bytes.
+    pub extent: (usize, u64),
     pub output: Vec<usize>,
     pub schema: SchemaRef,
     /// Those on partitions alone have chosen the files.
-    pub partition_conditions: Vec<Condition>,
+    pub partition_conditions: Vec<String>,
     pub conditions: Vec<Condition>,
-    pub key_filters: Vec<(usize, Arc<KeyFilter>)>,
-    pub ledger: Ledger,
+    pub sieves: Vec<Sieve>,
     pub line: usize,
-    pub readers: OnceLock<Result<Vec<Reader>>>,
+}
+
+/// A key filter on a column.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Sieve {
+    pub column: usize,
+    pub filter: usize,
+    /// Below an aggregate it must drop all of a group or none, or a partial sum could cause an error.
+    pub is_required: bool,
+}
+
+pub struct Scan {
+    pub plan: Arc<ScanPlan>,
+    pub files: Vec<TableFile>,
+    pub key_filters: Vec<(Sieve, Arc<KeyFilter>)>,
+    pub ledger: Ledger,
+    readers: OnceLock<Result<Vec<Reader>>>,
 }
 
 #[derive(Clone)]
@@ -40,15 +59,15 @@ pub enum Reader {
     Columnar(Arc<Groups>),
 }
 
-type Numbered<'a> = Vec<(usize, &'a mrjoin_core::files::DataFile)>;
+type Numbered<'a> = Vec<(usize, &'a TableFile)>;
 
 /// The files of each layout of text, with their positions.
 fn text_groups<'a>(
     files: impl Iterator<Item = (usize, &'a TableFile)>,
 ) -> Vec<(Arc<TextLayout>, Numbered<'a>)> {
     let mut groups: Vec<(Arc<TextLayout>, Vec<_>)> = Vec::new();
-    for (index, TableFile { file, layout, .. }) in files {
-        let Layout::Text(layout) = layout else { continue };
+    for (index, file) in files {
+        let Layout::Text(layout) = &file.layout else { continue };
         match groups.iter_mut().find(|(known, _)| Arc::ptr_eq(known, layout)) {
             Some((_, group)) => group.push((index, file)),
             None => groups.push((layout.clone(), vec![(index, file)])),
@@ -58,17 +77,19 @@ fn text_groups<'a>(
 }
 
 /// Some of the files' rows, and an estimate of how many there are in all.
-pub fn sample(files: &[TableFile]) -> (Sample, f64) {
+pub fn sample(files: &[TableFile], window: u64) -> (Sample, f64) {
     const USUAL_COMPRESSION: u64 = 4;
     let columnar: Vec<_> =
         files.iter().enumerate().filter(|(_, file)| matches!(file.layout, Layout::Columnar)).collect();
     let (mut pieces, mut total) = groups::sample(&columnar);
     for (layout, group) in text_groups(files.iter().enumerate()) {
         let (grids, bytes) =
-            text::sample(&layout, &group.iter().map(|&(_, file)| file).collect::<Vec<_>>(), 16 << 10);
+            text::sample(&layout, &group.iter().map(|(_, stored)| &stored.file).collect::<Vec<_>>(), window);
         let text: u64 = group
             .iter()
-            .map(|(_, file)| file.status.size * if file.codec().is_some() { USUAL_COMPRESSION } else { 1 })
+            .map(|(_, TableFile { file, .. })| {
+                file.status.size * if file.codec().is_some() { USUAL_COMPRESSION } else { 1 }
+            })
             .sum();
         total += grids.iter().map(|(grid, _)| grid.rows()).sum::<usize>().max(1) as f64 * text as f64
             / if bytes > 0 { bytes as f64 } else { 100.0 };
@@ -78,47 +99,54 @@ pub fn sample(files: &[TableFile]) -> (Sample, f64) {
 }
 
 impl Scan {
+    pub fn new(plan: Arc<ScanPlan>, files: Vec<TableFile>, filters: &KeyFilters, ledger: Ledger) -> Scan {
+        let key_filters = plan.sieves.iter().map(|&sieve| (sieve, filters.get(sieve.filter))).collect();
+        Scan { plan, files, key_filters, ledger, readers: OnceLock::new() }
+    }
+
     pub fn needed(&self) -> impl Iterator<Item = usize> {
         let tested = self
+            .plan
             .conditions
             .iter()
             .flat_map(|condition| &condition.fields)
-            .chain(self.key_filters.iter().map(|(field, _)| field));
-        tested.chain(&self.output).copied()
+            .chain(self.plan.sieves.iter().map(|sieve| &sieve.column));
+        tested.chain(&self.plan.output).copied()
     }
 
     /// The rows of a piece that pass.
     fn select(&self, piece: &dyn Piece, file: usize) -> Result<RecordBatch> {
-        let mut selection = Selection::new(&self.fields, piece, &self.files[file]);
-        let (mut filtered, mut pruned) = (0, 0);
+        let mut selection = Selection::new(&self.plan.fields, piece, &self.files[file]);
+        let mut filtered = 0;
         let is_passed_on = |field: usize| {
-            self.output.contains(&field) || self.key_filters.iter().any(|&(key, _)| key == field)
+            self.plan.output.contains(&field) || self.plan.sieves.iter().any(|sieve| sieve.column == field)
         };
-        for (index, condition) in self.conditions.iter().enumerate() {
-            let is_tested_again =
-                |field: usize| self.conditions[index + 1..].iter().any(|later| later.fields.contains(&field));
+        for (index, condition) in self.plan.conditions.iter().enumerate() {
+            let is_tested_again = |field: usize| {
+                self.plan.conditions[index + 1..].iter().any(|later| later.fields.contains(&field))
+            };
             filtered += selection.apply(condition, |field| is_passed_on(field) || is_tested_again(field))?;
         }
-        for (field, filter) in self.key_filters.iter().filter(|(_, filter)| filter.is_worth_testing()) {
-            if let Some(passes) = filter.test(&selection.columns(&[*field])?[0]) {
+        for (sieve, filter) in &self.key_filters {
+            if filter.is_filled()
+                && (sieve.is_required || filter.is_worth_testing())
+                && let Some(passes) = filter.test(&selection.columns(&[sieve.column])?[0])
+            {
                 let dropped = selection.narrow(&passes, is_passed_on)?;
                 filter.note(passes.len(), dropped);
-                pruned += dropped;
+                self.ledger.with(|account| account.prune(self.plan.line, sieve.filter, dropped as u64));
             }
         }
-        self.ledger.with(|account| {
-            account.tables[self.line].filtered += filtered as u64;
-            account.tables[self.line].pruned += pruned as u64;
-        });
-        batch_of(&self.schema, selection.columns(&self.output)?, selection.len()).ours()
+        self.ledger.with(|account| account.tables[self.plan.line].filtered += filtered as u64);
+        batch_of(&self.plan.schema, selection.columns(&self.plan.output)?, selection.len()).ours()
     }
 
     /// Opens the files when the first row is wanted, by when the joins above have their keys.
     fn open(&self) -> Result<Vec<Reader>> {
         let mut is_wanted = vec![true; self.files.len()];
-        for (field, filter) in &self.key_filters {
-            let Some(partition) = self.fields.source.partition(*field) else { continue };
-            let values = self.fields.partition_values(
+        for (Sieve { column: field, .. }, filter) in &self.key_filters {
+            let Some(partition) = self.plan.fields.source.partition(*field) else { continue };
+            let values = self.plan.fields.partition_values(
                 *field,
                 self.files.iter().map(|file| file.partition[partition].as_deref()),
             )?;
@@ -132,9 +160,10 @@ impl Scan {
             .clone()
             .filter(|(_, file)| matches!(file.layout, Layout::Columnar))
             .map(|(index, _)| index);
-        let text = text_groups(wanted)
-            .into_iter()
-            .map(|(layout, files)| Ok(Reader::Text(Arc::new(TextFiles::open(layout, &files)?))));
+        let text = text_groups(wanted).into_iter().map(|(layout, files)| {
+            let files = files.iter().map(|&(number, stored)| (number, &stored.file, stored.range.clone()));
+            Ok(Reader::Text(Arc::new(TextFiles::open(layout, files)?)))
+        });
         text.chain([Ok(Reader::Columnar(Arc::new(Groups::new(columnar))))]).collect()
     }
 
@@ -150,14 +179,15 @@ impl Scan {
     }
 
     fn text_batches(self: Arc<Self>, files: Arc<TextFiles>) -> impl Iterator<Item = Result<RecordBatch>> {
-        let source = &self.fields.source;
+        let source = &self.plan.fields.source;
         let stored = self.needed().filter(|&field| source.partition(field).is_none());
         let columns = stored.map(|field| source.span(field).map_or(field + 1, |span| span.columns.end)).max();
         let mut cursor = Cursor::new(files, columns.unwrap_or(0));
         std::iter::from_fn(move || {
             let batch = cursor.advance().transpose()?.and_then(|(grid, file)| self.select(grid, file));
             self.ledger.with(|account| {
-                let table = &mut account.tables[self.line];
+                account.progress += std::mem::take(&mut cursor.bytes);
+                let table = &mut account.tables[self.plan.line];
                 table.tally.add(std::mem::take(&mut cursor.gate.tally));
                 table.cut += std::mem::take(&mut cursor.gate.cut);
                 table.repeated_headers += std::mem::take(&mut cursor.gate.repeated_headers);
@@ -201,7 +231,7 @@ pub fn coalesced(
 
 impl Work for Scan {
     fn share(self: Arc<Self>, _: Inputs, _: Arc<TaskContext>) -> Batches {
-        let (schema, scan) = (self.schema.clone(), self.clone());
+        let (schema, scan) = (self.plan.schema.clone(), self.clone());
         let readers = std::iter::once_with(move || self.readers.get_or_init(|| self.open()).clone());
         let batches = readers.flat_map(move |readers| -> Box<dyn Iterator<Item = _> + Send> {
             let scan = scan.clone();
@@ -216,38 +246,31 @@ impl Work for Scan {
     }
 }
 
-impl fmt::Display for Scan {
+impl fmt::Display for ScanPlan {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Source { table, schema, .. } = &*self.fields.source;
-        let bytes = size(self.files.iter().map(|file| file.file.status.size).sum());
+        let bytes = size(self.extent.1);
         let name = |field: &usize| schema.field(*field).name();
         write!(
             f,
             "Scan {}: {} of {bytes}; columns [{}]",
             table.name,
-            count(self.files.len(), "file"),
+            count(self.extent.0, "file"),
             list(self.output.iter().map(name))
         )?;
+        let conditions = Vec::from_iter(self.conditions.iter().map(|condition| condition.text.clone()));
         for (what, conditions) in
-            [("partitions where", &self.partition_conditions), ("rows where", &self.conditions)]
+            [("partitions where", &self.partition_conditions), ("rows where", &conditions)]
         {
             if !conditions.is_empty() {
-                write!(
-                    f,
-                    "; {what} {}",
-                    conditions
-                        .iter()
-                        .map(|condition| condition.text.as_str())
-                        .collect::<Vec<_>>()
-                        .join(" AND ")
-                )?;
+                write!(f, "; {what} {}", conditions.join(" AND "))?;
             }
         }
-        if !self.key_filters.is_empty() {
+        if !self.sieves.is_empty() {
             write!(
                 f,
                 "; joins' keys filter [{}]",
-                list(self.key_filters.iter().map(|(field, _)| name(field)))
+                list(self.sieves.iter().map(|sieve| name(&sieve.column)))
             )?;
         }
         Ok(())

@@ -8,11 +8,12 @@ use datafusion::arrow::array::{
 };
 use datafusion::arrow::compute::{FilterBuilder, take};
 use datafusion::arrow::datatypes::{DataType, SchemaRef, UInt32Type};
-use datafusion::physical_expr::PhysicalExpr;
 use mrjoin_core::error::{Result, bail, error};
 use mrjoin_core::text::Shown;
+use serde::{Deserialize, Serialize};
 
 use super::Source;
+use super::formula::Formula;
 use crate::catalog::{PartitionValues, TableFile};
 use crate::failure::Ours;
 use crate::semantics::cast::cast;
@@ -31,12 +32,12 @@ pub trait Piece {
     fn column(&self, reader: &Fields, field: usize, rows: &UInt32Array) -> Result<ArrayRef>;
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Condition {
     /// It is evaluated on a batch of just these.
     pub fields: Vec<usize>,
     pub schema: SchemaRef,
-    pub expr: Arc<dyn PhysicalExpr>,
+    pub formula: Formula,
     pub text: String,
 }
 
@@ -44,7 +45,8 @@ impl Condition {
     pub fn test(&self, columns: Vec<ArrayRef>, rows: usize) -> Result<BooleanArray> {
         let batch = batch_of(&self.schema, columns, rows).ours()?;
         Ok(self
-            .expr
+            .formula
+            .evaluator
             .evaluate(&batch)
             .and_then(|passes| passes.cast_to(&DataType::Boolean, None)?.into_array(rows))
             .ours()?
@@ -66,7 +68,7 @@ pub fn batch_of(
 }
 
 /// Makes a source's fields.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Fields {
     pub source: Arc<Source>,
     pub zone: Zone,

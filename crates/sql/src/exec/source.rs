@@ -8,11 +8,13 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableScan, TableSource};
 
 use mrjoin_core::error::{Result, bail};
+use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Column, Table};
 use crate::failure::Fallible;
 use crate::text::TextOutput;
 
+#[derive(Serialize, Deserialize)]
 pub struct Source {
     pub table: Arc<Table>,
     /// The table's columns, then the spans.
@@ -21,7 +23,7 @@ pub struct Source {
 }
 
 /// Adjacent columns that only travel to a text output, and so stay one string of its bytes.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Span {
     pub columns: Range<usize>,
     pub output: Arc<TextOutput>,

@@ -11,9 +11,10 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::DataType;
 use mrjoin_core::error::Result;
 use mrjoin_core::rows::{Finish, Value};
+use serde::{Deserialize, Serialize};
 
 pub use self::parquet::check_names;
-pub use self::partitions::{Opener, Partitions};
+pub use self::partitions::{Opener, Partitions, check_partition_count};
 use crate::text::TextOutput;
 use crate::values::Zone;
 
@@ -28,7 +29,7 @@ pub trait Sink: Send + Sync {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Encoding {
     Text { output: Arc<TextOutput>, has_header: bool },
     Parquet { zone: Zone, group_bytes: usize },
@@ -36,7 +37,7 @@ pub enum Encoding {
 }
 
 /// What a sink must know of a result.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Heading {
     pub names: Vec<String>,
     pub types: Vec<DataType>,
@@ -45,6 +46,12 @@ pub struct Heading {
 }
 
 impl Encoding {
+    /// For a process with this much memory.
+    pub fn within(self, memory: u64, threads: usize) -> Encoding {
+        let Encoding::Parquet { zone, .. } = self else { return self };
+        Encoding::Parquet { zone, group_bytes: (memory as usize / (8 * threads)).clamp(1 << 20, 128 << 20) }
+    }
+
     /// With its line end; empty if there is none.
     pub fn header(&self, heading: &Heading) -> Result<Vec<u8>> {
         let mut line = Vec::new();

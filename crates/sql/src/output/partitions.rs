@@ -13,8 +13,17 @@ use crate::catalog::partition_name;
 use crate::failure::Ours;
 use crate::values::format::formatter;
 
-/// Hive's own limit. More is nearly always a wrong column.
-const MOST_PARTITIONS: usize = 1000;
+pub fn check_partition_count(count: usize) -> Result<()> {
+    // Hive's own limit. More is nearly always a wrong column.
+    const MOST: usize = 1000;
+    if count > MOST {
+        bail!(
+            Output,
+            "the result has more than the limit of {MOST} partitions; write it in several statements"
+        );
+    }
+    Ok(())
+}
 
 /// Makes the sink of a partition, from a name such as `day=2026-01-01/hour=3`.
 pub type Opener = Box<dyn Fn(&str) -> Result<Arc<dyn Sink>> + Send + Sync>;
@@ -55,12 +64,8 @@ impl Sink for Partitions {
             if name != current.name {
                 if !current.opened.insert(name.clone()) {
                     bail!(Data, "different values would share the partition {name}");
-                } else if current.opened.len() > MOST_PARTITIONS {
-                    bail!(
-                        Output,
-                        "the result has more than the limit of {MOST_PARTITIONS} partitions; write it in several statements"
-                    );
                 }
+                check_partition_count(current.opened.len())?;
                 current.sink.take().map_or(Ok(()), |sink| sink.finish())?;
                 (current.sink, current.name) = (Some((self.open)(&name)?), name);
             }

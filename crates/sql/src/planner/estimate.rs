@@ -6,21 +6,25 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use datafusion::arrow::array::AsArray;
+use datafusion::arrow::datatypes::FieldRef;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, DFSchema};
 use datafusion::logical_expr::{BinaryExpr, Expr, JoinType, LogicalPlan, Operator, TableScan};
 use mrjoin_core::error::Result;
+use mrjoin_core::shuffle::skew::FrequentKeys;
 
-use super::Compiler;
 use crate::catalog::TableFile;
-use crate::exec::Source;
-use crate::exec::scan;
-use crate::exec::selection::{Condition, Fields, Sample, Selection};
+use crate::exec::formula::Formula;
+use crate::exec::selection::{Condition, Fields, Piece, Sample, Selection};
+use crate::exec::{Source, Step, route, scan};
 use crate::failure::Ours;
 use crate::values::Zone;
 
 /// The share of rows taken to pass a condition that cannot be tried.
 const PASSING: f64 = 0.25;
+
+/// The bytes of a string that no sample shows.
+const USUAL_WIDTH: f64 = 32.0;
 
 /// A scan's files and conditions, and what a sample of it shows.
 pub struct Survey {
@@ -51,17 +55,40 @@ pub struct Estimate {
 /// A source's address, and the conditions.
 type ScanId = (usize, Vec<Expr>);
 
-pub struct Estimator<'a> {
-    pub compiler: &'a Compiler,
-    zone: Zone,
-    /// Without any, no size matters.
-    has_joins: bool,
+pub struct Estimator {
+    pub zone: Zone,
+    /// Without a join or a cluster, no size matters.
+    takes_samples: bool,
+    /// What each earlier stage gave.
+    staged: RefCell<HashMap<usize, Estimate>>,
     surveys: RefCell<HashMap<ScanId, Rc<Survey>>>,
 }
 
-impl<'a> Estimator<'a> {
-    pub fn new(compiler: &'a Compiler, zone: Zone, has_joins: bool) -> Estimator<'a> {
-        Estimator { compiler, zone, has_joins, surveys: RefCell::default() }
+impl Estimator {
+    pub fn new(zone: Zone, takes_samples: bool) -> Estimator {
+        Estimator { zone, takes_samples, staged: RefCell::default(), surveys: RefCell::default() }
+    }
+
+    pub fn surveys(&self) -> Vec<Rc<Survey>> {
+        self.surveys.borrow().values().cloned().collect()
+    }
+
+    pub fn note_stage(&self, number: usize, estimate: Estimate) {
+        self.staged.borrow_mut().insert(number, estimate);
+    }
+
+    /// About what a plan's rows take as records.
+    pub fn bytes(&self, plan: &LogicalPlan) -> Result<f64> {
+        let Estimate { rows, columns, .. } = self.of(plan)?;
+        let width = |(field, column): (&FieldRef, Option<Traced>)| match (
+            field.data_type().primitive_width(),
+            column,
+        ) {
+            (Some(width), _) => 1.0 + width as f64,
+            (_, Some((survey, field))) => 5.0 + survey.width(field),
+            _ => USUAL_WIDTH,
+        };
+        Ok(rows * (2.0 + plan.schema().fields().iter().zip(columns).map(width).sum::<f64>()))
     }
 
     pub fn survey(&self, scan: &TableScan) -> Result<Rc<Survey>> {
@@ -83,7 +110,8 @@ impl<'a> Estimator<'a> {
             &|partitions| fields.keep_partitions(&partition_conditions, partitions),
             &required_values(scan, &source),
         )?;
-        let (sample, total) = if self.has_joins { scan::sample(&files) } else { Default::default() };
+        let (sample, total) =
+            if self.takes_samples { scan::sample(&files, 16 << 10) } else { Default::default() };
         let mut survey = Survey {
             fields,
             files,
@@ -116,8 +144,8 @@ impl<'a> Estimator<'a> {
         fields.sort_unstable();
         source.check_readable(&fields)?;
         let schema = Arc::new(source.schema.project(&fields).ours()?);
-        let expr = self.compiler.compile(&filter, &DFSchema::try_from(schema.clone()).ours()?)?;
-        Ok(Condition { fields, schema, expr, text: super::shown(&filter) })
+        let formula = Formula::new(&filter, &DFSchema::try_from(schema.clone()).ours()?, self.zone)?;
+        Ok(Condition { fields, schema, formula, text: super::shown(&filter) })
     }
 
     pub fn of(&self, plan: &LogicalPlan) -> Result<Estimate> {
@@ -139,7 +167,12 @@ impl<'a> Estimator<'a> {
                     tables,
                 });
             }
-            LogicalPlan::SubqueryAlias(_) => return Ok(inputs[0].clone()),
+            LogicalPlan::SubqueryAlias(_) | LogicalPlan::Extension(_) => {
+                return Ok(match Step::of(plan) {
+                    Some(Step::Blocks(stage)) => self.staged.borrow()[stage].clone(),
+                    _ => inputs[0].clone(),
+                });
+            }
             LogicalPlan::Projection(projection) => {
                 return Ok(Estimate { columns: passed(&projection.expr), ..inputs[0].clone() });
             }
@@ -274,6 +307,37 @@ impl Survey {
             passed += selection.len() as f64 * PASSING.powi(untried as i32);
         }
         if tried == 0 { PASSING.powi(self.conditions.len() as i32) } else { passed.max(0.5) / tried as f64 }
+    }
+
+    fn width(&self, field: usize) -> f64 {
+        let columns = self.selections().filter_map(|mut selection| selection.columns(&[field]).ok()?.pop());
+        let lengths: Vec<_> = columns
+            .flat_map(|column| {
+                Vec::from_iter(column.as_string_view_opt().into_iter().flat_map(|strings| strings.lengths()))
+            })
+            .collect();
+        if lengths.is_empty() {
+            USUAL_WIDTH
+        } else {
+            lengths.iter().map(|&length| f64::from(length)).sum::<f64>() / lengths.len() as f64
+        }
+    }
+
+    /// The keys that a larger sample shows often, and the rows whose key has a null, if `rows` are left of the scan.
+    pub fn frequent_keys(&self, key: &[usize], rows: f64) -> (FrequentKeys, f64) {
+        let hashes_in = |(piece, file): &(Box<dyn Piece>, usize)| {
+            let mut selection = Selection::new(&self.fields, &**piece, &self.files[*file]);
+            self.conditions
+                .iter()
+                .try_for_each(|condition| selection.apply(condition, |_| false).map(drop))
+                .ok()?;
+            route::hashes(&selection.columns(key).ok()?, false).ok()
+        };
+        let hashes: Vec<_> =
+            scan::sample(&self.files, 1 << 20).0.iter().filter_map(hashes_in).flatten().collect();
+        let (coverage, nulls) =
+            (hashes.len().max(1) as f64 / rows, hashes.iter().filter(|hash| hash.is_none()).count());
+        (FrequentKeys::among(hashes.into_iter().flatten(), coverage), nulls as f64 / coverage)
     }
 
     /// A sample shows how many values a column has only if it repeats them often.

@@ -1,10 +1,10 @@
 //! Puts our operators in the place of each scan and equi-join, and leads each join's keys to the scans below it.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, NullEquality};
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool};
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{
     self, Expr, ExprSchemable, JoinType, LogicalPlan, Projection, TableScan, lit,
@@ -20,35 +20,54 @@ use super::estimate::{Estimate, Estimator, Survey, fields_of, position};
 use super::{Checks, shown};
 use crate::catalog::Listing;
 use crate::exec::account::{JoinAccount, Ledger, TableAccount};
-use crate::exec::join::{Alone, Join, JoinPlan, Memory, Residual, Slot};
+use crate::exec::formula::Formula;
+use crate::exec::join::{Alone, JoinPlan, Residual, Slot};
 use crate::exec::key_source::{KeySource, KeyTable, TextTable};
-use crate::exec::scan::Scan;
-use crate::exec::{KeyFilter, Operator};
+use crate::exec::scan::{ScanPlan, Sieve};
+use crate::exec::{KeyFilter, Step, Supplies};
 use crate::failure::{Ours, carried};
 use crate::semantics::{cast, types::is_text};
 
 /// Filters for columns of a plan, by position. A row that one of them lacks will be dropped further up.
-type Filters = Vec<(usize, Arc<KeyFilter>)>;
+type Filters = Vec<Sieve>;
 
 const ROOM_FOR_A_VALUE: usize = 128;
 
-pub struct Lowering<'a> {
-    pub estimator: &'a Estimator<'a>,
-    pub ledger: &'a Ledger,
-    pub checks: Checks,
+struct Lowering<'a> {
+    estimator: &'a Estimator,
+    ledger: &'a Ledger,
+    checks: Checks,
     /// What all joins together may hold, and how many there are.
-    pub pool: &'a Arc<dyn MemoryPool>,
-    pub budget: usize,
-    pub joins: usize,
+    budget: usize,
+    joins: usize,
+    supplies: RefCell<Supplies>,
+}
+
+/// Adds a line to the ledger for each scan and join. With the plan come its tables' files.
+pub fn lower(
+    plan: LogicalPlan,
+    estimator: &Estimator,
+    ledger: &Ledger,
+    checks: Checks,
+    budget: usize,
+) -> Result<(LogicalPlan, Supplies)> {
+    let mut joins = 1;
+    let count = |node: &LogicalPlan| {
+        joins += usize::from(matches!(node, LogicalPlan::Join(_)));
+        Ok(TreeNodeRecursion::Continue)
+    };
+    plan.apply(count).ours()?;
+    let lowering = Lowering { estimator, ledger, checks, budget, joins, supplies: RefCell::default() };
+    Ok((lowering.lower(plan, Vec::new())?, lowering.supplies.into_inner()))
 }
 
 impl Lowering<'_> {
-    pub fn lower(&self, plan: LogicalPlan, filters: Filters) -> Result<LogicalPlan> {
+    fn lower(&self, plan: LogicalPlan, filters: Filters) -> Result<LogicalPlan> {
         let through = |exprs: &[Expr], input: &LogicalPlan| -> Filters {
             filters
                 .iter()
-                .filter_map(|(column, filter)| {
-                    Some((position(exprs.get(*column)?, input.schema())?, filter.clone()))
+                .filter_map(|&sieve| {
+                    Some(Sieve { column: position(exprs.get(sieve.column)?, input.schema())?, ..sieve })
                 })
                 .collect()
         };
@@ -68,11 +87,13 @@ impl Lowering<'_> {
                 _ => through(expr, input),
             },
             LogicalPlan::Aggregate(aggregate) => {
-                let filters = through(&aggregate.group_expr, &aggregate.input);
-                filters.iter().for_each(|(_, filter)| filter.insist());
-                filters
+                let filters = through(&aggregate.group_expr, &aggregate.input).into_iter();
+                filters.map(|sieve| Sieve { is_required: true, ..sieve }).collect()
             }
-            LogicalPlan::SubqueryAlias(_) | LogicalPlan::Filter(_) | LogicalPlan::Union(_) => filters,
+            LogicalPlan::SubqueryAlias(_)
+            | LogicalPlan::Filter(_)
+            | LogicalPlan::Union(_)
+            | LogicalPlan::Extension(_) => filters,
             _ => Vec::new(),
         };
         Ok(plan
@@ -95,23 +116,23 @@ impl Lowering<'_> {
             text: text_table(&survey),
             ..TableAccount::default()
         });
-        let key_filters = filters.into_iter().map(|(column, filter)| (output[column], filter));
-        let work = Scan {
+        self.supplies.borrow_mut().files.insert(line, survey.files.clone());
+        let sieves = filters.into_iter().map(|sieve| Sieve { column: output[sieve.column], ..sieve });
+        let plan = ScanPlan {
             fields: survey.fields.clone(),
-            files: survey.files.clone(),
+            extent: (survey.files.len(), survey.files.iter().map(|stored| stored.file.status.size).sum()),
             schema: scan.projected_schema.inner().clone(),
-            partition_conditions: survey.partition_conditions.clone(),
-            conditions: survey.conditions.clone(),
-            key_filters: key_filters
-                .filter(|(field, _)| KeyFilter::suits(survey.fields.data_type(*field)))
+            partition_conditions: survey
+                .partition_conditions
+                .iter()
+                .map(|condition| condition.text.clone())
                 .collect(),
+            conditions: survey.conditions.clone(),
+            sieves: sieves.filter(|sieve| KeyFilter::suits(survey.fields.data_type(sieve.column))).collect(),
             output,
-            ledger: self.ledger.clone(),
             line,
-            readers: Default::default(),
         };
-        Ok(Operator { work: Arc::new(work), schema: scan.projected_schema.clone(), inputs: Vec::new() }
-            .into_plan())
+        Ok(Step::Scan(Arc::new(plan)).over(Vec::new(), scan.projected_schema.clone()))
     }
 
     /// It gives only the `wanted` columns, unless it is the library's.
@@ -145,15 +166,15 @@ impl Lowering<'_> {
 
         let mut below = inherit(filters, join, &keys);
         let is_whole = Sides::new(|side| estimates[side].is_whole && below[side].is_empty());
-        let may_filter = self.checks.allow_reordering()
-            && !nulls_match
-            && matches!(alone[probe], Alone::Never | Alone::IfMatched);
+        let may_filter = may_filter(join, probe, self.checks)?;
         let filtered =
             filtered_keys(&keys[probe], inputs[probe].schema(), &estimates, build, is_whole[build])
                 .filter(|_| may_filter);
         let (key_filters, of_columns): (Vec<_>, Filters) = filtered
-            .map(|(part, column)| (part, column, Arc::<KeyFilter>::default()))
-            .map(|(part, column, filter)| ((part, filter.clone()), (column, filter)))
+            .map(|(part, column)| {
+                (part, Sieve { column, filter: self.ledger.add_key_filter(), is_required: false })
+            })
+            .map(|(part, sieve)| ((part, sieve.filter), sieve))
             .unzip();
         below[probe].extend(of_columns);
 
@@ -168,6 +189,19 @@ impl Lowering<'_> {
                 .ok_or(())
         })
         .ok();
+        let Sides { left, right } =
+            Sides::try_new(|side| self.lower((**inputs[side]).clone(), std::mem::take(&mut below[side])))?;
+        // Once a probe row has one partner, its others are not looked at.
+        let uncounted = (!pairs && residual.is_some() && alone[build] == Alone::Never).then_some(build);
+        let (names, account) = (
+            Sides::new(|side| name_of(&estimates[side].tables)),
+            Account { uncounted, ..Account::default() },
+        );
+        let refuses_null_words = sources.is_some() && !self.checks.as_is;
+        let line = self.ledger.add_join(JoinAccount { names, how, account, is_whole, sources });
+        for &(_, filter) in key_filters.iter().filter(|_| is_scan(inputs[probe])) {
+            self.ledger.with(|account| account.sieved[filter] = Some((line, probe)));
+        }
         let plan = JoinPlan {
             description: format!(
                 "Join ({how}) on {}: holds the {build} side, of about {:.0} rows",
@@ -180,7 +214,7 @@ impl Lowering<'_> {
             keys: Sides::try_new(|side| {
                 keys[side]
                     .iter()
-                    .map(|key| self.estimator.compiler.compile(key, inputs[side].schema()))
+                    .map(|key| Formula::new(key, inputs[side].schema(), self.estimator.zone))
                     .collect()
             })?,
             key_types: keys
@@ -201,30 +235,12 @@ impl Lowering<'_> {
             output,
             schema: schema.inner().clone(),
             key_filters,
-            probes_a_scan: is_scan(inputs[probe]),
+            line,
+            joins: self.joins,
             is_unique: self.checks.unique.is_some(),
-            refuses_null_words: sources.is_some() && !self.checks.as_is,
+            refuses_null_words,
         };
-        let Sides { left, right } =
-            Sides::try_new(|side| self.lower((**inputs[side]).clone(), std::mem::take(&mut below[side])))?;
-        // Once a probe row has one partner, its others are not looked at.
-        let uncounted = (!pairs && plan.residual.is_some() && alone[build] == Alone::Never).then_some(build);
-        let (names, account) = (
-            Sides::new(|side| name_of(&estimates[side].tables)),
-            Account { uncounted, ..Account::default() },
-        );
-        let line = self.ledger.add_join(JoinAccount { names, how, account, is_whole, sources });
-        let memory = Memory {
-            reservation: MemoryConsumer::new("join").register(self.pool),
-            least: self.budget / (4 * self.joins),
-            most: self.budget,
-        };
-        Ok(Operator {
-            work: Arc::new(Join::new(plan, memory, self.ledger.clone(), line)),
-            schema,
-            inputs: vec![left, right],
-        }
-        .into_plan())
+        Ok(Step::Join(Arc::new(plan)).over(vec![left, right], schema))
     }
 
     fn residual(&self, filter: &Expr, payload: &mut Payload) -> Result<Residual> {
@@ -234,7 +250,7 @@ impl Lowering<'_> {
         let slots = columns.into_iter().map(|column| payload.slot(column, true)).collect();
         Ok(Residual {
             slots,
-            expr: self.estimator.compiler.compile(filter, &schema)?,
+            formula: Formula::new(filter, &schema, self.estimator.zone)?,
             schema: schema.inner().clone(),
         })
     }
@@ -268,6 +284,12 @@ impl Lowering<'_> {
 pub fn keys_of(join: &logical_expr::Join) -> Sides<Vec<&Expr>> {
     let (left, right) = join.on.iter().map(|(left, right)| (left, right)).unzip();
     Sides { left, right }
+}
+
+/// Whether rows of `probe` that have no partner may be dropped before the join.
+pub fn may_filter(join: &logical_expr::Join, probe: Side, checks: Checks) -> Result<bool> {
+    let is_dropped = matches!(kind_of(join)?.1[probe], Alone::Never | Alone::IfMatched);
+    Ok(is_dropped && checks.allow_reordering() && join.null_equality == NullEquality::NullEqualsNothing)
 }
 
 fn conditions_of(join: &logical_expr::Join) -> String {
@@ -326,8 +348,8 @@ pub fn kind_of(join: &logical_expr::Join) -> Result<(spec::JoinType, Sides<Alone
 fn inherit(filters: Filters, join: &logical_expr::Join, keys: &Sides<Vec<&Expr>>) -> Sides<Filters> {
     let (mut below, schemas) =
         (Sides::<Filters>::default(), Sides { left: join.left.schema(), right: join.right.schema() });
-    for (column, filter) in filters {
-        let (side, column) = side_of(column, join);
+    for sieve in filters {
+        let (side, column) = side_of(sieve.column, join);
         let reaches_both = match (join.join_type, side) {
             (JoinType::Inner | JoinType::LeftSemi, _) => true,
             (JoinType::Left | JoinType::LeftAnti | JoinType::LeftMark, Side::Left)
@@ -339,9 +361,11 @@ fn inherit(filters: Filters, join: &logical_expr::Join, keys: &Sides<Vec<&Expr>>
             .zip(&keys[side.other()])
             .filter(|(key, _)| reaches_both && position(key, schemas[side]) == Some(column));
         below[side.other()].extend(
-            equal.filter_map(|(_, key)| Some((position(key, schemas[side.other()])?, filter.clone()))),
+            equal.filter_map(|(_, key)| {
+                Some(Sieve { column: position(key, schemas[side.other()])?, ..sieve })
+            }),
         );
-        below[side].push((column, filter));
+        below[side].push(Sieve { column, ..sieve });
     }
     below
 }
@@ -388,7 +412,9 @@ fn part_of(schema: &DFSchema, columns: &[usize]) -> Result<DFSchema> {
 
 fn is_scan(plan: &LogicalPlan) -> bool {
     match plan {
-        LogicalPlan::SubqueryAlias(_) | LogicalPlan::Projection(_) => is_scan(plan.inputs()[0]),
+        LogicalPlan::SubqueryAlias(_) | LogicalPlan::Projection(_) | LogicalPlan::Extension(_) => {
+            plan.inputs().into_iter().any(is_scan)
+        }
         other => matches!(other, LogicalPlan::TableScan(_)),
     }
 }

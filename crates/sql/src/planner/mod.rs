@@ -1,35 +1,27 @@
 //! From a query to a plan that can run: `scope`, `binder`, the library's optimiser, `join_order` and `lowering`.
 
 pub mod binder;
-mod direct;
-mod estimate;
+pub mod direct;
+pub mod estimate;
 mod grouping;
 mod inference;
 mod join_order;
-mod lowering;
+pub mod lowering;
 mod names;
 pub mod scope;
 mod words;
 
-use std::sync::Arc;
-
+use datafusion::arrow::array::RecordBatch;
 use datafusion::common::DFSchema;
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
-use datafusion::logical_expr::execution_props::ExecutionProps;
-use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Subquery, lit};
 use datafusion::optimizer::{Optimizer, OptimizerContext};
-use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
-use mrjoin_core::error::{Result, bail};
+use mrjoin_core::error::Result;
 use mrjoin_core::side::Side;
-use mrjoin_core::spec::Spec;
 
 use self::estimate::Estimator;
-use self::lowering::Lowering;
 use crate::engine::Engine;
-use crate::exec::account::Ledger;
-use crate::exec::direct::Direct;
 use crate::failure::{Fallible, Ours, carried};
 use crate::semantics::analysis::rewrite_exprs;
 
@@ -48,33 +40,21 @@ impl Checks {
     }
 }
 
-pub struct Compiler(ExecutionProps);
-
-impl Compiler {
-    fn compile(&self, expr: &Expr, schema: &DFSchema) -> Result<Arc<dyn PhysicalExpr>> {
-        if expr
-            .exists(|part| {
-                Ok(matches!(part, Expr::Exists(_) | Expr::InSubquery(_) | Expr::ScalarSubquery(_)))
-            })
-            .ours()?
-        {
-            bail!(Usage, "a subquery is not supported in this join's condition; move it to WHERE or FROM");
-        }
-        create_physical_expr(expr, schema, &self.0, &PhysicalPlanningContext::default()).ours()
-    }
-}
+/// Runs a subquery whose rows the planning needs.
+pub type Evaluate<'a> = dyn Fn(Optimised) -> Result<RecordBatch> + 'a;
 
 pub struct Planner<'a> {
     pub engine: &'a Engine,
-    pub ledger: &'a Ledger,
     pub checks: Checks,
-    pub flags: &'a Spec,
+    /// Whether sizes matter even without a join.
+    pub is_for_a_cluster: bool,
+    pub evaluate: &'a Evaluate<'a>,
 }
 
-pub struct Planned {
-    pub logical: LogicalPlan,
-    /// The same, if the core can run it alone.
-    pub direct: Option<Direct>,
+/// A plan whose joins are in their order, and what is known of its tables.
+pub struct Optimised {
+    pub plan: LogicalPlan,
+    pub estimator: Estimator,
 }
 
 /// The library's rules that run before the joins are ordered, and after. Its own way of ordering them is left out.
@@ -98,7 +78,7 @@ const AFTER: [&str; 3] =
     ["extract_equijoin_predicate", "common_sub_expression_eliminate", "optimize_projections"];
 
 impl Planner<'_> {
-    pub fn plan(&self, plan: LogicalPlan) -> Result<Planned> {
+    pub fn plan(&self, plan: LogicalPlan) -> Result<Optimised> {
         let context = OptimizerContext::new_with_config_options(self.engine.config())
             .with_query_execution_start_time(self.engine.started);
         let optimise = |plan: LogicalPlan, names: &[&str]| {
@@ -107,22 +87,14 @@ impl Planner<'_> {
             debug_assert_eq!(rules.len(), names.len(), "the library has renamed a rule");
             Optimizer::with_rules(rules).optimize(plan, &context, |_, _| {}).ours()
         };
-        let mut properties = ExecutionProps::new();
-        properties.mark_start_execution(self.engine.config());
-        let compiler = Compiler(properties);
-
         let mut plan = optimise(self.settle_subqueries(plan).ours()?, &BEFORE)?;
-        let estimator = Estimator::new(
-            &compiler,
-            self.engine.zone,
-            plan.exists(|node| Ok(matches!(node, LogicalPlan::Join(_)))).ours()?,
-        );
+        let has_joins = plan.exists(|node| Ok(matches!(node, LogicalPlan::Join(_)))).ours()?;
+        let estimator = Estimator::new(self.engine.zone, has_joins || self.is_for_a_cluster);
         if self.checks.allow_reordering() {
             plan = join_order::reorder(plan, &estimator).ours()?;
         }
-        let (plan, mut joins) = (optimise(plan, &AFTER)?, 1);
+        let plan = optimise(plan, &AFTER)?;
         let inspect = |node: &LogicalPlan| {
-            joins += usize::from(matches!(node, LogicalPlan::Join(_)));
             node.apply_subqueries(|_| {
                 Err(crate::failure::unfit(
                     "a subquery is not supported at this place, or with this use of the outer query; write it as a join".into(),
@@ -130,12 +102,9 @@ impl Planner<'_> {
             })
         };
         plan.apply(inspect).map(|_: TreeNodeRecursion| ()).ours()?;
-        let (pool, budget) = (&self.engine.join_pool, self.engine.join_budget);
-        let direct = direct::plan(&plan, &estimator, self.flags)?;
-        let logical =
-            Lowering { estimator: &estimator, ledger: self.ledger, checks: self.checks, pool, budget, joins }
-                .lower(plan, Vec::new())?;
-        Ok(Planned { logical, direct })
+        // The tables' files are listed now, before anything is written.
+        estimator.of(&plan)?;
+        Ok(Optimised { plan, estimator })
     }
 
     /// Runs each subquery that stands alone and gives one value, so that the value can choose partitions and rows.
@@ -144,7 +113,7 @@ impl Planner<'_> {
             subquery.outer_ref_columns.is_empty() && subquery.subquery.all_out_ref_exprs().is_empty()
         };
         let first_rows = |rows: LogicalPlanBuilder, most: usize| {
-            self.engine.collect(&self.plan(rows.limit(0, Some(most))?.build()?).map_err(carried)?.logical)
+            self.plan(rows.limit(0, Some(most))?.build()?).and_then(self.evaluate).map_err(carried)
         };
         let settle = |expr: Expr, _: &DFSchema| match &expr {
             Expr::Exists(test) if stands_alone(&test.subquery) => {
@@ -177,7 +146,21 @@ impl Planner<'_> {
     }
 }
 
+/// A line for each step, above its inputs.
+pub fn describe(plan: &LogicalPlan) -> Vec<String> {
+    let below = plan.inputs().into_iter().flat_map(describe);
+    match plan {
+        LogicalPlan::Projection(projection)
+            if projection.expr.iter().all(|expr| expr.try_as_col().is_some()) =>
+        {
+            below.collect()
+        }
+        LogicalPlan::SubqueryAlias(_) => below.collect(),
+        _ => [plan.display().to_string()].into_iter().chain(below.map(|line| format!("  {line}"))).collect(),
+    }
+}
+
 /// An expression, for people.
-fn shown(expr: &Expr) -> String {
+pub fn shown(expr: &Expr) -> String {
     expr.human_display().to_string()
 }

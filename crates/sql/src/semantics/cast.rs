@@ -138,6 +138,11 @@ struct Cast {
     signature: Signature,
 }
 
+/// The type that a function casts to and whether it is lenient, if it is a cast.
+pub fn of(function: &ScalarUDF) -> Option<(&DataType, bool)> {
+    function.inner().downcast_ref::<Cast>().map(|cast| (&cast.to, cast.is_lenient))
+}
+
 pub fn call(expr: Expr, to: &DataType, is_lenient: bool) -> Expr {
     let name = format!("{}{}", if is_lenient { "try_" } else { "" }, type_name(to));
     let cast = Cast { name, to: to.clone(), is_lenient, signature: Signature::any(1, Volatility::Immutable) };

@@ -19,6 +19,10 @@ pub fn plainly(function: &Arc<AggregateUDF>) -> Arc<AggregateUDF> {
     Arc::new(AggregateUDF::new_from_impl(Plain(function.clone())))
 }
 
+pub fn is_plain(function: &AggregateUDF) -> bool {
+    function.inner().downcast_ref::<Plain>().is_some()
+}
+
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Plain(Arc<AggregateUDF>);
 

@@ -10,6 +10,7 @@ mod dates;
 mod doubles;
 mod function;
 mod numbers;
+pub mod portable;
 mod rows;
 mod subqueries;
 mod text;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use ::serde::{Deserialize, Serialize};
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
 
@@ -16,7 +17,7 @@ pub mod serde {
     pub const ORC: &str = "orcserde";
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Declaration {
     pub columns: Vec<ColumnDef>,
     pub partition_columns: Vec<ColumnDef>,
@@ -26,13 +27,13 @@ pub struct Declaration {
     pub is_bucketed: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ColumnDef {
     pub name: String,
     pub data_type: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Storage {
     /// A class; empty for Hive's default.
     pub serde: String,

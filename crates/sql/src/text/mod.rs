@@ -6,13 +6,14 @@ mod writer;
 
 use mrjoin_core::plan::{Schema, TableDef};
 use mrjoin_core::text::Text;
+use serde::{Deserialize, Serialize};
 
 pub use grid::Grid;
 pub use reader::{Cursor, TextFiles, sample};
 pub use writer::TextOutput;
 
 /// How a table's text files are read.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TextLayout {
     pub def: TableDef,
     /// Without partitions.

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read};
+use std::ops::Range;
 use std::sync::Arc;
 
 use mrjoin_core::error::Result;
-use mrjoin_core::files::{DataFile, open_lines};
+use mrjoin_core::files::DataFile;
 use mrjoin_core::input::{Extent, Gate, Part, Place, Source, TableReader};
 use mrjoin_core::plan::TableDef;
 use mrjoin_core::rows::{LineBreaks, Reader, Scanner};
@@ -15,10 +16,14 @@ use super::{Grid, TextLayout};
 /// Large enough that a batch's own cost is small, and small enough for the L2 cache.
 const CHUNK: usize = 256 << 10;
 
+/// The scan gives partition values to whole batches.
+fn without_partitions(mut part: Part) -> Part {
+    part.origin.partitions.clear();
+    part
+}
+
 fn whole(file: &DataFile, layout: &TextLayout) -> Part<'static> {
-    let Part { mut origin, open } = file.part(LineBreaks::Quoted);
-    // The scan gives partition values to whole batches.
-    origin.partitions.clear();
+    let Part { origin, open } = without_partitions(file.part(LineBreaks::Quoted));
     let lines = layout.footer_lines;
     let open = move || open().map(|text| if lines > 0 { WithoutFooter::wrap(text, lines) } else { text });
     Part { origin, open: Box::new(open) }
@@ -32,14 +37,23 @@ pub struct TextFiles {
 }
 
 impl TextFiles {
-    pub fn open(layout: Arc<TextLayout>, files: &[(usize, &DataFile)]) -> Result<TextFiles> {
-        let parts = files.iter().map(|(_, file)| whole(file, &layout)).collect();
+    /// Each file comes with a number, and with the range of it that is read if not all is.
+    pub fn open<'a>(
+        layout: Arc<TextLayout>,
+        files: impl Iterator<Item = (usize, &'a DataFile, Option<Range<u64>>)>,
+    ) -> Result<TextFiles> {
+        let part = |(number, file, range): (usize, &DataFile, Option<_>)| {
+            (
+                (file.location.to_string(), number),
+                range.map_or_else(
+                    || whole(file, &layout),
+                    |range| without_partitions(file.part_of_range(range)),
+                ),
+            )
+        };
+        let (numbers, parts) = files.map(part).unzip();
         let reader = TableReader::open(parts, TableDef { chunk_size: CHUNK, ..layout.def.clone() })?;
-        Ok(TextFiles {
-            reader,
-            numbers: files.iter().map(|(number, file)| (file.location.to_string(), *number)).collect(),
-            layout,
-        })
+        Ok(TextFiles { reader, numbers, layout })
     }
 }
 
@@ -49,6 +63,8 @@ pub struct Cursor {
     place: Place,
     pub scanner: Scanner,
     pub gate: Gate,
+    /// Of the text that it has passed.
+    pub bytes: u64,
     grid: Grid,
 }
 
@@ -58,15 +74,16 @@ impl Cursor {
             Gate::new(&files.layout.schema, files.layout.def.rules),
             Grid::new(files.layout.clone(), columns),
         );
-        Cursor { files, place: Place::default(), scanner: Scanner::default(), gate, grid }
+        Cursor { files, place: Place::default(), scanner: Scanner::default(), gate, bytes: 0, grid }
     }
 
     /// The next rows, and the number of their file.
     pub fn advance(&mut self) -> Result<Option<(&Grid, usize)>> {
-        let Some((origin, _turn)) = self.files.reader.next_chunk(&mut self.place, self.grid.next_chunk())?
-        else {
+        let chunk = self.grid.next_chunk();
+        let Some((origin, _turn)) = self.files.reader.next_chunk(&mut self.place, chunk)? else {
             return Ok(None);
         };
+        self.bytes += chunk.bytes.len() as u64;
         self.grid.index(origin, &mut self.scanner, &mut self.gate)?;
         Ok(Some((&self.grid, self.files.numbers[&origin.file])))
     }
@@ -89,9 +106,7 @@ pub fn sample(layout: &Arc<TextLayout>, files: &[&DataFile], window: u64) -> (Ve
         };
         let later = (1..windows).filter(|_| !is_one_stretch).map(|index| {
             let start = index * (size - window) / (windows - 1);
-            let mut origin = file.origin(Extent::LaterSplit(start), LineBreaks::Forbidden);
-            origin.partitions.clear();
-            Part { origin, open: Box::new(move || open_lines(&file.location, size, start..start + window)) }
+            without_partitions(file.part_of_range(start..start + window))
         });
         for part in [whole(file, layout)].into_iter().chain(later) {
             let read = || -> Result<(Grid, usize)> {

@@ -2,8 +2,9 @@
 
 use mrjoin_core::error::Result;
 use mrjoin_core::rows::{Value, Writing};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TextOutput {
     pub writing: Writing,
     /// A null, as it is written.

@@ -11,6 +11,7 @@ use datafusion::arrow::array::NullBufferBuilder;
 use datafusion::arrow::array::timezone::Tz;
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
+use serde::{Deserialize, Serialize};
 
 pub const TEXT: DataType = DataType::Utf8View;
 /// What a clock in the session's time zone shows.
@@ -41,8 +42,23 @@ pub fn type_name(data_type: &DataType) -> String {
 }
 
 /// The session's time zone. `None` is UTC.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(into = "Option<String>", try_from = "Option<String>")]
 pub struct Zone(Option<Tz>);
+
+impl From<Zone> for Option<String> {
+    fn from(zone: Zone) -> Option<String> {
+        zone.0.map(|zone| zone.to_string())
+    }
+}
+
+impl TryFrom<Option<String>> for Zone {
+    type Error = datafusion::arrow::error::ArrowError;
+
+    fn try_from(name: Option<String>) -> Result<Zone, Self::Error> {
+        name.map(|name| name.parse()).transpose().map(Zone)
+    }
+}
 
 impl Zone {
     pub fn named(name: &str) -> Option<Zone> {

@@ -4,29 +4,34 @@
 //! the replicas, and can wait for a frozen DataNode for ever.
 
 mod attributes;
+mod download;
 mod rpc;
-mod transfer;
 mod trash;
+mod upload;
 
 use std::io;
 use std::net::{TcpStream, ToSocketAddrs};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
-use futures::{StreamExt, TryStreamExt};
 use hadoop_native::config::Configuration;
 use hdfs_native::client::FileStatus;
 use hdfs_native::file::FileReader;
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 use mrjoin_core::error::{Context, Kind, Result, bail, error};
-use mrjoin_core::files::{Access, FileSystem, FileType, Status};
+use mrjoin_core::files::{Access, FileSystem, FileType, Status, StoredBlock};
 use mrjoin_core::rows::{Finish, Reader};
 use mrjoin_core::text::list;
 use tokio::runtime::{Builder, Runtime};
 
-use self::rpc::{Flag, NameNodes, Named, Path};
-use self::transfer::{Download, Upload};
-use super::{Config, shell};
+use self::download::Download;
+use self::rpc::{
+    BlockLocations, Flag, GetBlockLocations, LocatedBlock, LocatedBlocks, NameNodes, Named, Path,
+};
+use self::upload::Upload;
+use super::Config;
+use super::shell::JavaClient;
 
 /// Few threads, since each takes address space, which YARN counts against a container.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
@@ -50,6 +55,8 @@ pub(super) struct Hdfs {
     opened: Arc<Mutex<Option<Opened>>>,
     /// How long a read or a write may make no progress: enough to time out on two replicas and try a third.
     datanode_patience: Duration,
+    /// Whether the NameNode did not answer the last call. Cleaning up then does not wait all over again.
+    is_silent: Arc<AtomicBool>,
 }
 
 type Opened = (String, Status, Arc<FileReader>);
@@ -122,6 +129,7 @@ impl Hdfs {
             namenodes,
             opened: Arc::default(),
             datanode_patience,
+            is_silent: Arc::default(),
         };
         hdfs.wait(patience, &silent, hdfs.client.get_file_info("/")).context(Kind::Storage, &hdfs.prefix)?;
         Ok(hdfs)
@@ -136,6 +144,10 @@ impl Hdfs {
         )
     }
 
+    fn java(&self) -> JavaClient<'_> {
+        JavaClient { prefix: &self.prefix, config: &self.config, user: self.namenodes.user.as_deref() }
+    }
+
     fn user_name(&self) -> String {
         let ticket_holder = || {
             let listing = std::process::Command::new("klist").output().ok()?.stdout;
@@ -148,11 +160,11 @@ impl Hdfs {
     }
 
     fn ask<T>(&self, call: impl Future<Output = hdfs_native::Result<T>>) -> io::Result<T> {
-        self.wait(
-            NAMENODE_PATIENCE,
-            &format!("the NameNode at {}", self.namenodes.addresses.join(" or ")),
-            call,
-        )
+        let patience = if self.is_silent.load(Relaxed) { Duration::from_secs(3) } else { NAMENODE_PATIENCE };
+        let silent = format!("the NameNode at {}", self.namenodes.addresses.join(" or "));
+        let answer = self.wait(patience, &silent, async { Ok(call.await) });
+        self.is_silent.store(answer.is_err(), Relaxed);
+        answer?.map_err(|cause| self.explain(cause))
     }
 
     fn transfer<T>(&self, call: impl Future<Output = hdfs_native::Result<T>>) -> io::Result<T> {
@@ -254,9 +266,7 @@ impl FileSystem for Hdfs {
 
     fn open(&self, path: &str, offset: u64, limit: u64) -> io::Result<Reader> {
         match Download::start(self, path, offset, limit) {
-            Err(error) if error.kind() == io::ErrorKind::Unsupported => {
-                shell::open(&format!("{}{path}", self.prefix), offset)
-            }
+            Err(error) if error.kind() == io::ErrorKind::Unsupported => self.java().open(path, offset),
             download => Ok(Box::new(download?)),
         }
     }
@@ -264,10 +274,10 @@ impl FileSystem for Hdfs {
     fn create(&self, path: &str, access: Access) -> io::Result<Box<dyn Finish>> {
         let mode = if access == Access::OwnerOnly { 0o600 } else { 0o666 };
         if self.needs_java(folder_of(path))?.is_some() {
-            return shell::create(&format!("{}{path}", self.prefix), access);
+            return self.java().create(path, access);
         }
         let options = WriteOptions::default().create_parent(false).permission(mode);
-        Ok(Box::new(Upload::new(self, self.ask(self.client.create(path, options))?)))
+        Ok(Box::new(Upload::new(self, path, access, self.ask(self.client.create(path, options))?)))
     }
 
     fn make_folders(&self, path: &str, access: Access) -> io::Result<()> {
@@ -300,13 +310,32 @@ impl FileSystem for Hdfs {
     }
 
     fn find_unfinished(&self, files: &[&str]) -> io::Result<Option<usize>> {
-        let mut closed = Vec::new();
-        for batch in files.chunks(1000) {
-            let answers =
-                batch.iter().map(|&file| self.namenodes.call::<Flag>("isFileClosed", Path::from(file)));
-            closed.extend(self.ask(futures::stream::iter(answers).buffered(32).try_collect::<Vec<_>>())?);
-        }
+        let closed: Vec<Flag> = self.call_for_each("isFileClosed", files, |file| Path::from(file))?;
         Ok(closed.iter().position(|closed| !closed.is_set))
+    }
+
+    fn blocks(&self, files: &[&str]) -> io::Result<Vec<Vec<StoredBlock>>> {
+        let request =
+            |file: &str| GetBlockLocations { path: file.into(), offset: 0, length: i64::MAX as u64 };
+        let stored = |answer: BlockLocations| {
+            let LocatedBlocks { file_length, blocks } = answer.file.unwrap_or_default();
+            let ends = blocks.iter().skip(1).map(|next| next.offset).chain([file_length]);
+            let hosts = |block: &LocatedBlock| {
+                block.nodes.iter().flat_map(|node| &node.id).map(|id| id.name.clone()).collect()
+            };
+            blocks
+                .iter()
+                .zip(ends)
+                .map(|(block, end)| StoredBlock { range: block.offset..end, hosts: hosts(block) })
+                .collect()
+        };
+        Ok(self.call_for_each("getBlockLocations", files, request)?.into_iter().map(stored).collect())
+    }
+
+    fn is_ours_alone(&self, path: &str) -> io::Result<bool> {
+        // With an ACL, the group's bits are its mask.
+        let status = self.ask(self.client.get_file_info(path))?;
+        Ok(status.owner == self.user_name() && status.permission & 0o022 == 0)
     }
 
     fn zone(&self, path: &str) -> io::Result<Option<String>> {

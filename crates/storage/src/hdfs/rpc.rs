@@ -4,6 +4,7 @@
 use std::io;
 use std::sync::Arc;
 
+use futures::{StreamExt, TryStreamExt};
 use hadoop_native::HadoopError;
 use hadoop_native::config::Configuration;
 use hadoop_native::rpc::{RpcConnection, RpcConnectionSettings};
@@ -38,7 +39,7 @@ struct Wrapper {
     inner: Option<Vec<u8>>,
 }
 
-/// An encryption zone's path, or a storage policy's name.
+/// An encryption zone's path, a storage policy's name, or a DataNode's host.
 #[derive(Clone, PartialEq, Message)]
 pub struct Named {
     #[prost(string, tag = "2")]
@@ -92,6 +93,45 @@ pub struct SetQuota {
     pub space: i64,
     #[prost(int32, optional, tag = "4")]
     pub storage_type: Option<i32>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct GetBlockLocations {
+    #[prost(string, required, tag = "1")]
+    pub path: String,
+    #[prost(uint64, required, tag = "2")]
+    pub offset: u64,
+    #[prost(uint64, required, tag = "3")]
+    pub length: u64,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct BlockLocations {
+    #[prost(message, optional, tag = "1")]
+    pub file: Option<LocatedBlocks>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct LocatedBlocks {
+    #[prost(uint64, tag = "1")]
+    pub file_length: u64,
+    #[prost(message, repeated, tag = "2")]
+    pub blocks: Vec<LocatedBlock>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct LocatedBlock {
+    #[prost(uint64, tag = "2")]
+    pub offset: u64,
+    #[prost(message, repeated, tag = "3")]
+    pub nodes: Vec<DataNode>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct DataNode {
+    /// Its name is that of its host.
+    #[prost(message, optional, tag = "1")]
+    pub id: Option<Named>,
 }
 
 impl From<&str> for Path {
@@ -174,6 +214,21 @@ fn is_elsewhere(error: &HadoopError) -> bool {
 }
 
 impl Hdfs {
+    /// Asks about many files, several at a time.
+    pub(super) fn call_for_each<R: Message, T: Message + Default>(
+        &self,
+        method: &str,
+        files: &[&str],
+        request: impl Fn(&str) -> R,
+    ) -> io::Result<Vec<T>> {
+        let mut answers = Vec::new();
+        for batch in files.chunks(1000) {
+            let calls = batch.iter().map(|file| self.namenodes.call::<T>(method, request(file)));
+            answers.extend(self.ask(futures::stream::iter(calls).buffered(32).try_collect::<Vec<_>>())?);
+        }
+        Ok(answers)
+    }
+
     /// Sets something.
     pub(super) fn tell(&self, method: &str, request: impl Message) -> io::Result<()> {
         self.ask(self.namenodes.call::<Empty>(method, request)).map(drop)

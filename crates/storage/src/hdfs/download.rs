@@ -1,17 +1,14 @@
-//! Reading and writing a file's bytes.
+//! Reading a file's bytes.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use hdfs_native::HdfsError;
-use hdfs_native::file::FileWriter;
-use mrjoin_core::error::error;
 use mrjoin_core::files::{FileSystem, Status};
 use mrjoin_core::parallel::lock;
-use mrjoin_core::rows::Finish;
 
 use super::{Hdfs, RUNTIME};
 
@@ -79,48 +76,5 @@ impl Read for Download {
         let length = buffer.len().min(self.packet.len());
         buffer[..length].copy_from_slice(&self.packet.split_to(length));
         Ok(length)
-    }
-}
-
-pub(super) struct Upload {
-    hdfs: Hdfs,
-    /// `None` after a failure, so that a compressor's last gasp does not wait all over again.
-    writer: Option<FileWriter>,
-    /// Each call into the runtime wakes threads, so bytes go there in large lots.
-    pending: Vec<u8>,
-}
-
-impl Upload {
-    const LOT: usize = 1 << 20;
-
-    pub fn new(hdfs: &Hdfs, writer: FileWriter) -> Upload {
-        Upload { hdfs: hdfs.clone(), writer: Some(writer), pending: Vec::new() }
-    }
-
-    fn send(&mut self) -> io::Result<FileWriter> {
-        let mut writer =
-            self.writer.take().ok_or_else(|| io::Error::other(error!(Storage, "an earlier write failed")))?;
-        let lot = std::mem::replace(&mut self.pending, Vec::with_capacity(Upload::LOT));
-        self.hdfs.transfer(writer.write_bytes(lot.into())).map(|_| writer)
-    }
-}
-
-impl Write for Upload {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.pending.len() + bytes.len() > Upload::LOT {
-            self.flush()?;
-        }
-        self.pending.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.send().map(|writer| self.writer = Some(writer))
-    }
-}
-
-impl Finish for Upload {
-    fn finish(mut self: Box<Self>) -> io::Result<()> {
-        let mut writer = self.send()?;
-        self.hdfs.transfer(writer.close())
     }
 }
