@@ -4,9 +4,8 @@ set -euo pipefail
 # shellcheck source=scripts/tools.sh
 source "$(dirname "$0")/tools.sh"
 
-python_tools "$duckdb" "$polars" "$pyarrow" tpchgen-cli==4.0.0
-[[ -d target/bench/query-packages ]] ||
-  python_tools --target target/bench/query-packages duckdb==1.5.5 duckdb-extension-tpch==1.5.5
+python_tools "$duckdb" "$polars" "$pyarrow" "$spark"
+tpch_tools
 conda_tool tsv-utils tsv-utils
 cargo build --quiet --release
 scripts/cluster.sh install >/dev/null

@@ -1,21 +1,24 @@
 #!/usr/bin/env bash
-# A real one-node Hadoop for trying and testing mrjoin. Listens on loopback only and needs no root.
+# A real Hadoop for trying and testing mrjoin. Listens on loopback or in a private network only, and needs no root.
 set -euo pipefail
 
 usage() {
   cat >&2 <<'END'
-usage: scripts/cluster.sh start|stop|env|install [options]
+usage: scripts/cluster.sh start|stop|env|install|enter|limit [options] [-- COMMAND...]
 
   start    install if need be, then start HDFS and YARN, empty
   env      print the cluster's environment: eval "$(scripts/cluster.sh env)"
   stop     stop the daemons and delete their data
   install  fetch Hadoop and print its home, which is enough for local mode
+  enter    run a command on the master of a cluster with --hosts, with the cluster's environment
+  limit    hold each host's link to --link RATE, such as 1gbit
 
   --dir DIR       the cluster's files (target/cluster)
   --hadoop V      3.4.2 (the default), 3.3.4 or 2.10.2
   --host NAME     a name for 127.0.0.1 (localhost)
   --port N        the NameNode's port; the next 15 are used too (9000)
   --datanodes N   (1)
+  --hosts N       N workers, each a DataNode and a NodeManager in its own network namespace
   --ha            two NameNodes, as hdfs://pair
   --kerberos      with a KDC and a ticket
   --key NAME      with a key for encryption zones
@@ -30,6 +33,7 @@ END
 scripts=$(cd "$(dirname "$0")" && pwd)
 target=$(dirname "$scripts")/target
 action=${1:-} dir=$target/cluster version=3.4.2 host=localhost port=9000 datanodes=1 ha=false kerberos=false yarn=true metastore=false key=
+hosts=0 link='' arguments=("$@")
 shift || usage
 while (($#)); do
   case $1 in
@@ -38,6 +42,9 @@ while (($#)); do
     --host) host=$2 && shift ;;
     --port) port=$2 && shift ;;
     --datanodes) datanodes=$2 && shift ;;
+    --hosts) hosts=$2 datanodes=$2 && shift ;;
+    --link) link=$2 && shift ;;
+    --) shift && break ;;
     --ha) ha=true ;;
     --kerberos) kerberos=true ;;
     --key) key=$2 && shift ;;
@@ -47,12 +54,15 @@ while (($#)); do
   esac
   shift
 done
+if ((hosts)); then host=hadoop01 port=8020; fi
 home=$target/hadoop-$version conf=$dir/conf
 # shellcheck source=scripts/cluster/configure.sh
 source "$scripts/cluster/configure.sh"
+# shellcheck source=scripts/cluster/hosts.sh
+source "$scripts/cluster/hosts.sh"
 
 install_hadoop() {
-  [[ -f $home/installed && -z $(find "$scripts/cluster" -type f -newer "$home/installed" ! -name configure.sh) ]] && return
+  [[ -f $home/installed && -z $(find "$scripts/cluster" -type f -newer "$home/installed" ! -name '*.sh') ]] && return
   echo "fetching Hadoop $version" >&2
   mkdir -p "$home"/{bin,etc/hadoop} "$home"/share/hadoop/webapps/{hdfs,datanode}
   mvn -B -q -f "$scripts/cluster/pom.xml" "-Dhadoop=$version" "-DoutputDirectory=$home/share/hadoop/tools/lib" \
@@ -117,8 +127,9 @@ start_hdfs() {
     daemon "$name" hadoop $server.namenode.NameNode "-Ddfs.ha.namenode.id=$name" "-Ddfs.namenode.name.dir=file://$dir/$name"
   done
   for ((n = 1; n <= datanodes; n++)); do
-    daemon "dn$n" hadoop $server.datanode.DataNode "-Ddfs.datanode.data.dir=file://$dir/dn$n" "-Ddfs.datanode.hostname=$host" \
-      -Ddfs.datanode.{,ipc.,http.}"address=$host:0"
+    choose_worker "$n"
+    daemon "dn$n" "${on_worker[@]}" hadoop $server.datanode.DataNode "-Ddfs.datanode.data.dir=file://$dir/dn$n" \
+      "-Ddfs.datanode.hostname=$worker" -Ddfs.datanode.{,ipc.,http.}"address=$worker:0"
   done
   for name in "${namenodes[@]}"; do await "$name" 'RPC up at'; done
   if $ha; then hdfs haadmin -transitionToActive nn1; fi
@@ -130,8 +141,14 @@ start_hdfs() {
 start_yarn() {
   daemon resourcemanager hadoop org.apache.hadoop.yarn.server.resourcemanager.ResourceManager
   daemon history hadoop org.apache.hadoop.mapreduce.v2.hs.JobHistoryServer
-  daemon nodemanager hadoop org.apache.hadoop.yarn.server.nodemanager.NodeManager
-  await nodemanager 'Registered with ResourceManager'
+  local n node=-Dyarn.nodemanager
+  for ((n = 1; n == 1 || n <= hosts; n++)); do
+    choose_worker "$n"
+    daemon "nm$n" "${on_worker[@]}" hadoop org.apache.hadoop.yarn.server.nodemanager.NodeManager "$node.hostname=$worker" \
+      "$node.localizer.address=$worker:$((port + 9))" "$node.webapp.address=$worker:$((port + 10))" \
+      "$node.local-dirs=$dir/nm$n" "$node.log-dirs=$dir/containers$n"
+  done
+  for ((n = 1; n == 1 || n <= hosts; n++)); do await "nm$n" 'Registered with ResourceManager'; done
   await history 'Instantiated HistoryClientService'
 }
 
@@ -172,9 +189,20 @@ start() {
   mkdir -p "$conf" "$dir"/{logs,edits,tmp}
   touch "$dir/.mrjoin-cluster"
   write_environment >"$dir/env"
+  trap stop EXIT
+  if ((hosts)); then
+    start_master
+    enter "$0" start-daemons "${arguments[@]:1}"
+  else
+    start_daemons
+  fi
+  trap - EXIT
+  echo "Hadoop $version is up on $host:$port" >&2
+}
+
+start_daemons() {
   # shellcheck source=/dev/null
   source "$dir/env"
-  trap stop EXIT
   configure_hdfs
   if $yarn; then configure_yarn; fi
   if $kerberos; then
@@ -188,12 +216,16 @@ start() {
   start_hdfs
   if $yarn; then start_yarn; fi
   if $metastore; then configure_metastore && start_metastore; fi
-  trap - EXIT
-  echo "Hadoop $version is up on $host:$port" >&2
 }
 
 case $action in
   start) start ;;
+  start-daemons)
+    start_workers
+    start_daemons
+    ;;
+  enter) enter "$@" ;;
+  limit) limit_links ;;
   stop) stop ;;
   env) cat "$dir/env" ;;
   install) install_hadoop && echo "$home" ;;

@@ -4,7 +4,7 @@ set -euo pipefail
 # shellcheck source=scripts/tools.sh
 source "$(dirname "$0")/tools.sh"
 
-python_tools ruff==0.17.8 mypy==2.5.0 "$duckdb" "$polars" "$pyarrow"
+python_tools ruff==0.17.8 mypy==2.5.0 "$duckdb" "$polars" "$pyarrow" "$spark"
 cargo fmt --check --all
 cargo clippy --locked --workspace --all-targets -- -D warnings
 cargo fmt --check --manifest-path fuzz/Cargo.toml

@@ -41,6 +41,7 @@ if [[ ${1:-} == --in-private-network ]]; then
 fi
 fetch_flights
 python_tools "$spark" "$duckdb" "$pyarrow"
+tpch_tools
 build_locales
 scripts/cluster.sh install >/dev/null
 cargo test --locked --workspace --no-run

@@ -28,3 +28,10 @@ in_private_network() {
   PATH=$PATH:/usr/sbin unshare --map-root-user --net --mount --uts --pid --fork --kill-child --mount-proc bash -c \
     'ip link set lo up && hostname hadoop01 && mount --bind target/hosts /etc/hosts && "$@"; exit $?' - "$@"
 }
+
+# TPC-H's generator, and the DuckDB extension that has the text of its queries.
+tpch_tools() {
+  python_tools tpchgen-cli==4.0.0
+  [[ -d target/bench/query-packages ]] ||
+    python_tools --target target/bench/query-packages duckdb==1.5.5 duckdb-extension-tpch==1.5.5
+}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import duckdb
 
-FOLDER = Path("target/bench").resolve()
+FOLDER = Path(__file__).resolve().parents[2] / "target/bench"
 WIDTHS = {"lineitem": 16, "skewed": 16, "orders": 9, "part": 9, "supplier": 7}
 
 
@@ -55,7 +55,7 @@ def numbered(name: str) -> str:
     return f"{name}({', '.join(f'c{n}' for n in range(1, WIDTHS[name] + 1))})"
 
 
-def generated(name: str, scale: int) -> Path:
+def generated(name: str, scale: float) -> Path:
     """A TPC-H table as its generator writes it in Parquet."""
     path = FOLDER / f"sf{scale}" / f"{name}.parquet"
     if not path.exists():
@@ -69,10 +69,10 @@ def generated(name: str, scale: int) -> Path:
 @functools.cache
 def columns(name: str) -> dict[str, str]:
     """Each with DuckDB's name for its type."""
-    return {column: kind for column, kind, *_ in duckdb.sql(f"describe from '{generated(name, 1)}'").fetchall()}
+    return {column: kind for column, kind, *_ in duckdb.sql(f"describe from '{generated(name, 0.01)}'").fetchall()}
 
 
-def stored(name: str, scale: int, form: str) -> Path:
+def stored(name: str, scale: float, form: str) -> Path:
     if form != "orc":
         return table(name, scale) if form == "text" else generated(name, scale)
     path = generated(name, scale).with_suffix(".orc")
@@ -83,7 +83,7 @@ def stored(name: str, scale: int, form: str) -> Path:
     return path
 
 
-def table(name: str, scale: int) -> Path:
+def table(name: str, scale: float) -> Path:
     """A TPC-H table as tab-separated text, shuffled. `skewed` is lineitem with half its rows in order 1."""
     path = FOLDER / f"sf{scale}" / f"{name}.tsv"
     if path.exists():

@@ -5,6 +5,8 @@ import shlex
 from functools import partial
 
 import cluster
+import locality
+import spark
 import tpch
 from data import CHAINS, FOLDER, LOOKUP, STAR, WIDE, Join, numbered, sql_of, stored, table
 from measure import PEERS, Run, check, digest, heading, output_of, race, row
@@ -125,6 +127,8 @@ SUITES = {
     "orc": (partial(tpch.suite, "orc"), 1, 1),
     "growth": (growth, 10, 3),
     "cluster": (cluster.against_java, 4, 1),
+    "spark": (spark.suite, 4, 1),
+    "locality": (locality.suite, 4, 1),
     "floors": (cluster.floors, 4, 1),
     "skew": (cluster.skew_and_text, 1, 1),
 }

@@ -29,17 +29,16 @@ def queries() -> list[str]:
     return list(json.loads(kept.read_text()))
 
 
-def declarations(scale: int, form: str) -> str:
-    """Every table, for mrjoin."""
+def declaration(name: str, form: str, location: object) -> str:
     storage = "row format delimited fields terminated by '\\t'" if form == "text" else f"stored as {form}"
 
-    def declare(name: str) -> str:
-        columns = ", ".join(
-            f"{column} {kind.replace('VARCHAR', 'string')}" for column, kind in data.columns(name).items()
-        )
-        return f"create external table {name} ({columns}) {storage} location '{data.stored(name, scale, form)}';\n"
+    columns = ", ".join(f"{column} {kind.replace('VARCHAR', 'string')}" for column, kind in data.columns(name).items())
+    return f"create external table {name} ({columns}) {storage} location '{location}';\n"
 
-    return "".join(map(declare, TABLES))
+
+def declarations(scale: int, form: str) -> str:
+    """Every table, for mrjoin."""
+    return "".join(declaration(name, form, data.stored(name, scale, form)) for name in TABLES)
 
 
 def views(scale: int, form: str) -> str:

@@ -18,7 +18,7 @@ configure_hdfs() {
   site hdfs "dfs.replication=$((datanodes < 3 ? datanodes : 3))" dfs.namenode.fs-limits.min-block-size=0 \
     dfs.namenode.safemode.extension=0 dfs.heartbeat.interval=1
   if ! $ha; then
-    site core "fs.defaultFS=hdfs://$host:$port"
+    if ((hosts)); then site core "fs.defaultFS=hdfs://$host"; else site core "fs.defaultFS=hdfs://$host:$port"; fi
     site hdfs "dfs.namenode.http-address=$host:0"
     return
   fi
@@ -31,21 +31,30 @@ configure_hdfs() {
 
 configure_yarn() {
   local classpath="$conf,$home/share/hadoop,$home/share/hadoop/tools/lib/*" manager=yarn.resourcemanager node=yarn.nodemanager
-  # Three cores: one application master and two tasks at a time.
+  # One node has three cores: for an application master and two tasks.
+  local cores=3 memory=12288 checks_virtual_memory=false
+  if ((hosts)); then cores=2 memory=6144 checks_virtual_memory=true && notice_dead_hosts_sooner; fi
   site yarn "$manager.hostname=$host" "$manager.address=$host:$((port + 4))" "$manager.scheduler.address=$host:$((port + 5))" \
     "$manager.resource-tracker.address=$host:$((port + 6))" "$manager.admin.address=$host:$((port + 7))" \
-    "$manager.webapp.address=$host:$((port + 8))" "$node.hostname=$host" "$node.localizer.address=$host:$((port + 9))" \
-    "$node.webapp.address=$host:$((port + 10))" "$node.aux-services=mapreduce_shuffle" "$node.vmem-check-enabled=false" \
-    "$node.resource.memory-mb=12288" "$node.resource.cpu-vcores=3" "$node.log-dirs=$dir/containers" \
-    "$node.disk-health-checker.enable=false" "$node.env-whitelist=JAVA_HOME,JAVA_TOOL_OPTIONS,LD_PRELOAD,MRJOIN_CLUSTER,PATH" \
+    "$manager.webapp.address=$host:$((port + 8))" "$node.aux-services=mapreduce_shuffle" "$node.vmem-check-enabled=$checks_virtual_memory" \
+    "$node.resource.memory-mb=$memory" "$node.resource.cpu-vcores=$cores" "yarn.scheduler.maximum-allocation-mb=$((hosts ? memory : 10240))" \
+    "$node.disk-health-checker.enable=false" "$node.env-whitelist=JAVA_HOME,JAVA_TOOL_OPTIONS,LD_PRELOAD,MRJOIN_CLUSTER,MRJOIN_ON_BRIDGE,PATH" \
     yarn.scheduler.minimum-allocation-mb=256 "yarn.application.classpath=$classpath" \
     "yarn.log-aggregation-enable=$($kerberos && echo false || echo true)"
   site mapred mapreduce.framework.name=yarn "mapreduce.application.classpath=$classpath" \
     "mapreduce.shuffle.port=$((port + 11))" "mapreduce.jobhistory.address=$host:$((port + 12))" \
     "mapreduce.jobhistory.webapp.address=$host:$((port + 13))" "mapreduce.jobhistory.admin.address=$host:$((port + 14))"
   site capacity yarn.scheduler.capacity.root.queues=default yarn.scheduler.capacity.root.default.capacity=100 \
-    yarn.scheduler.capacity.resource-calculator=org.apache.hadoop.yarn.util.resource.DominantResourceCalculator
+    yarn.scheduler.capacity.maximum-am-resource-percent=0.7 yarn.scheduler.capacity.resource-calculator=org.apache.hadoop.yarn.util.resource.DominantResourceCalculator
   mv "$conf/capacity-site.xml" "$conf/capacity-scheduler.xml"
+}
+
+# Hadoop waits for up to ten minutes. The NameNode still does, so it goes on offering a dead DataNode.
+notice_dead_hosts_sooner() {
+  site core ipc.client.connect.timeout=3000 ipc.client.connect.max.retries{,.on.timeouts}=2
+  site hdfs dfs.client.socket-timeout=10000
+  site yarn yarn.{nm,am}.liveness-monitor.expiry-interval-ms=30000 yarn.client.nodemanager-connect.{max-wait,retry-interval}-ms=3000
+  site mapred mapreduce.reduce.shuffle.{connect,read}.timeout=10000 mapreduce.reduce.shuffle.fetch.retry.enabled=false
 }
 
 configure_metastore() {

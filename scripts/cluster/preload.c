@@ -2,14 +2,16 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <netinet/in.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Turns "listen everywhere", which the shuffle service and the application master do, into "on 127.0.0.1". */
+/* Turns "listen everywhere", which the shuffle service and the application master do, into "on 127.0.0.1".
+ * A host on the private bridge has nowhere else to listen. */
 int bind(int descriptor, __CONST_SOCKADDR_ARG wanted, socklen_t length) {
     const struct sockaddr_in *address = wanted.__sockaddr_in__;
     struct sockaddr_in loopback;
-    if (address->sin_family == AF_INET && address->sin_addr.s_addr == htonl(INADDR_ANY)) {
+    if (address->sin_family == AF_INET && address->sin_addr.s_addr == htonl(INADDR_ANY) && !getenv("MRJOIN_ON_BRIDGE")) {
         loopback = *address;
         loopback.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
         address = &loopback;

@@ -7,9 +7,9 @@ use crate::util::{FOUNDING_MAP, FOUNDING_REDUCE, Ran, numbered_tables, wait_unti
 const IMPATIENT: &str = "sed -i '$i <property><name>dfs.client.socket-timeout</name><value>3000</value></property>\
     <property><name>dfs.blocksize</name><value>4194304</value></property>' cluster/conf/hdfs-site.xml";
 
-/// Runs `join`, whose `{gate}` passes 20 MB and then holds the rest back until `fault` has been done.
+/// Runs `join`, whose `{gate}` passes 80 MB and then holds the rest back until `fault` has been done.
 fn midway(cluster: &Cluster, join: &str, fault: &str) -> Ran {
-    let gate = "(dd bs=1M count=20 iflag=fullblock status=none; touch midway; until [[ -e go ]]; do sleep 0.05; done; cat)";
+    let gate = "(dd bs=1M count=80 iflag=fullblock status=none; touch midway; until [[ -e go ]]; do sleep 0.05; done; cat)";
     let script = format!("rm -f go; {}", join.replace("{gate}", gate));
     cluster.sh("rm -f midway").ok();
     let child = cluster.0.spawn(&script);
@@ -35,21 +35,19 @@ fn slow_a_datanode_is_frozen_or_killed() {
     let write_through = |fault: &str, recovery: &str| {
         cluster.sh("mrjoin run a.txt b.txt -o hdfs:///out").ok();
         let ran = midway(&cluster, WRITE, fault);
-        cluster.sh(recovery).ok();
-        if ran.code == Some(0) {
-            cluster.sh(WRITTEN).ok();
-        } else {
-            ran.fails(10, "DataNode");
-            cluster.sh("hadoop fs -cat /out").prints(FOUNDING_REDUCE);
-        }
-        cluster.sh("hadoop fs -ls -C / | grep mrjoin || true").prints("");
+        cluster.sh(&format!("{recovery}; hadoop fs -ls -C / | grep mrjoin || true")).prints("");
+        ran
     };
+    let survives = |ran: Ran| (ran.ok(), cluster.sh(WRITTEN).ok());
     let (freeze, thaw) = ("kill -STOP $(<cluster/dn1.pid)", "kill -CONT $(cat cluster/dn?.pid)");
     midway(&cluster, READ, freeze).ok();
     cluster.sh(thaw).ok();
-    write_through(freeze, thaw);
-    write_through("kill -STOP $(cat cluster/dn?.pid)", thaw);
-    write_through("kill -KILL $(<cluster/dn1.pid)", "true");
+    survives(write_through(freeze, thaw));
+    write_through("kill -STOP $(cat cluster/dn?.pid)", thaw).fails(10, "DataNode");
+    cluster.sh("hadoop fs -cat /out").prints(FOUNDING_REDUCE);
+    survives(write_through("kill -KILL $(<cluster/dn1.pid)", "true"));
+    // It is dead before this write begins, and is still offered for each block.
+    survives(write_through("true", "true"));
     midway(&cluster, READ, "kill -KILL $(<cluster/dn2.pid)").ok();
     midway(&cluster, &READ.replace("| cmp - expected", ">/dev/null"), "kill -KILL $(<cluster/dn3.pid)")
         .fails(10, "DataNode");
@@ -128,7 +126,8 @@ fn slow_a_job_loses_a_datanode() {
     let script = r#"mrjoin submit /l /r --how left -o /out --strategy reduce 2>log &
         until pgrep -f "$PWD.*mrjoin task" >/dev/null; do kill -0 $!; sleep 0.01; done
         kill -KILL $(<cluster/dn1.pid); wait $! || (cat log >&2; exit 1); cat log >&2"#;
-    cluster.sh(script).ok().says("read and write HDFS directly");
+    let said = cluster.sh(script).ok().says("read and write HDFS directly").stderr;
+    assert!(!said.contains("trying again"), "{said}");
     cluster.sh(WRITTEN).ok();
 }
 

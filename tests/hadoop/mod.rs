@@ -22,6 +22,11 @@ pub fn dir() -> Dir {
     dir
 }
 
+pub const NOTHING_LEFT: &str = r#"
+    yarn application -list 2>/dev/null | grep application_ || true
+    hadoop fs -ls -C "$H/.mrjoin-*" '/tmp/hadoop-yarn/staging/hadoop/.staging/*' 2>/dev/null || true
+    find tmp -name '.mrjoin-*'"#;
+
 const NAMENODE_LOG: &str = "$PROJECT/target/test-cluster/logs/nn1.log";
 
 /// A command after which the script's clients have this property in a site file.
@@ -56,6 +61,15 @@ impl Cluster {
         Cluster(dir)
     }
 
+    /// Three workers. Its scripts run on their master.
+    pub fn of_hosts() -> Cluster {
+        let mut dir = dir();
+        dir.sh("$PROJECT/scripts/cluster.sh start --dir cluster --hosts 3").ok();
+        let enter = r#"$PROJECT/scripts/cluster.sh enter --dir cluster -- bash -o pipefail -ec "$BASH_EXECUTION_STRING""#;
+        dir.prelude = format!("[[ $ON_MASTER ]] || ON_MASTER=1 exec {enter}\n{}", dir.prelude);
+        Cluster(dir)
+    }
+
     pub fn sh(&self, script: &str) -> Ran {
         self.0.sh(script)
     }
@@ -63,6 +77,7 @@ impl Cluster {
 
 impl Drop for Cluster {
     fn drop(&mut self) {
+        self.0.prelude.clear();
         self.sh("$PROJECT/scripts/cluster.sh stop --dir cluster");
     }
 }

@@ -1,12 +1,7 @@
 //! `mrjoin submit` and the two scripts: on YARN for what only YARN shows, and otherwise in local mode.
 
-use super::{Cluster, dir, yarn_turn};
+use super::{Cluster, NOTHING_LEFT, dir, yarn_turn};
 use crate::util::{Dir, FOUNDING_MAP, FOUNDING_REDUCE, numbered_tables};
-
-const NOTHING_LEFT: &str = r#"
-    yarn application -list 2>/dev/null | grep application_ || true
-    hadoop fs -ls -C "$H/.mrjoin-*" '/tmp/hadoop-yarn/staging/hadoop/.staging/*' 2>/dev/null || true
-    find tmp -name '.mrjoin-*'"#;
 
 fn founding_jobs_by_script(dir: &Dir, times: usize) {
     dir.sh(

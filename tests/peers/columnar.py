@@ -122,6 +122,18 @@ def statistics():
         unread(f"select n from '{file}' where o is null", ["0"])
 
 
+def written_bounds():
+    words = ["", "a", "a\0", "ab", "abcd", "abcd\0", "abcda longer value", "abcdb longer value", "é", "zzzzé", None]
+    rng = random.Random(1)
+    columns = {f"c{n}": rng.choices(rng.sample(words, 4), k=20_000) for n in range(40)}
+    write("t.parquet", columns)
+    gives("select * from 't.parquet'", [], "--threads", "1", "-o", "out.parquet")
+    group = parquet.read_metadata("out.parquet").row_group(0)
+    for index, values in enumerate(columns.values()):
+        told, known = group.column(index).statistics, [value for value in values if value is not None]
+        assert (told.min, told.max, told.null_count) == (min(known), max(known), len(values) - len(known))
+
+
 def by_flags():
     write("people.parquet", {"id": [1, 2, None], "name": ["Ann", "Bo", "Cy"]})
     write("pets/kind=cat/0.orc", {"owner": [2, 3], "name": ["Tom", "Kit"]})

@@ -1,6 +1,8 @@
-//! `mrjoin run -e` and `-f`.
+//! `-e` and `-f`, here and as jobs.
 
 mod cases;
+mod hosts;
+mod jobs;
 mod limits;
 mod outputs;
 mod peers;

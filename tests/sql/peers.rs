@@ -3,7 +3,7 @@
 use crate::hadoop::Cluster;
 use crate::util::{Dir, PROJECT};
 
-fn script(name: &str) -> String {
+pub fn script(name: &str) -> String {
     format!("python3 -B $PROJECT/tests/peers/{name}")
 }
 
@@ -58,6 +58,7 @@ columnar! {
     every_flat_type_and_codec_is_read: "types"
     schemas_may_grow: "grown_schemas"
     statistics_skip_only_what_cannot_match: "statistics"
+    written_strings_have_their_bounds: "written_bounds"
     flags_join_any_format: "by_flags"
     damaged_files_are_named: "damaged 50"
     slow_many_damaged_files_are_named: "damaged 600"

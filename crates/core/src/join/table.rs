@@ -349,7 +349,7 @@ impl Table {
     fn find(&self, key: &[u8], hash: u64, mut candidate: Candidate) -> Result<Group<'_>, usize> {
         while let Candidate { slot, address: Some(address) } = candidate {
             let last = self.record(address);
-            if last.key == key {
+            if is_same(last.key, key) {
                 return Ok(Group { slot, address, last });
             }
             candidate = self.candidate(hash, self.after(slot));
@@ -400,6 +400,17 @@ impl Table {
     #[inline(always)]
     fn record(&self, address: usize) -> Record<'_> {
         Record::take(&mut &self.arena[address + LINK..]).expect("an entry starts here")
+    }
+}
+
+/// Most keys are short, and a call to compare them would cost more than the comparing.
+#[inline(always)]
+fn is_same(a: &[u8], b: &[u8]) -> bool {
+    match a.len() {
+        length if length != b.len() => false,
+        4..8 => (a.first_chunk::<4>(), a.last_chunk::<4>()) == (b.first_chunk(), b.last_chunk()),
+        8..=16 => (a.first_chunk::<8>(), a.last_chunk::<8>()) == (b.first_chunk(), b.last_chunk()),
+        _ => a == b,
     }
 }
 

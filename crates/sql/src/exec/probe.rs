@@ -32,7 +32,7 @@ pub struct Probing {
 
 impl Probing {
     pub fn new(plan: &JoinPlan, table: &Table, keys: Keys, payload: Vec<ArrayRef>) -> Probing {
-        let (mut hits, mut rows) = (Vec::new(), 0);
+        let (mut hits, mut rows) = (Vec::with_capacity(keys.iter().size_hint().0), 0);
         let Ok(()) = table.look_up::<std::convert::Infallible>(
             keys.iter().map(|key| Record { key, body: &[] }),
             #[inline(always)]

@@ -1,5 +1,6 @@
 //! Where a result's rows go.
 
+mod bounds;
 mod parquet;
 mod partitions;
 mod terminal;

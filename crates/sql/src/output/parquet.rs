@@ -23,8 +23,9 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::{ColumnDescPtr, Type};
+use parquet::schema::types::{ColumnDescPtr, ColumnPath, Type};
 
+use super::bounds::Bounds;
 use super::{Heading, Sink};
 use crate::values::bytes::has_stand_ins;
 use crate::values::{DAY, TEXT, Zone};
@@ -46,6 +47,7 @@ pub struct ParquetSink {
 
 struct Group {
     columns: Vec<Column<ArrowColumnWriter>>,
+    bounds: Vec<Bounds>,
     rows: usize,
 }
 
@@ -117,6 +119,14 @@ fn file_writer<W: Write + Send>(writer: W, schema: &Schema) -> Result<Serialized
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_write_batch_size(8192)
         .set_dictionary_page_size_limit(128 << 10);
+    let strings = schema
+        .fields()
+        .iter()
+        .filter(|field| *field.data_type() == TEXT)
+        .map(|field| ColumnPath::new(vec![field.name().clone()]));
+    let properties = strings.fold(properties, |properties, path| {
+        properties.set_column_statistics_enabled(path, EnabledStatistics::None)
+    });
     SerializedFileWriter::new(writer, Arc::new(root), Arc::new(properties.build()))
 }
 
@@ -176,11 +186,13 @@ impl ParquetSink {
                     .zip(self.schema.fields())
                     .map(column)
                     .collect(),
+                bounds: vec![Bounds::default(); self.schema.fields().len()],
                 rows: 0,
             },
         };
         let mut bytes = 0;
         group.rows += batch.num_rows();
+        group.bounds.iter_mut().zip(batch.columns()).for_each(|(bounds, array)| bounds.widen(array));
         for ((column, field), array) in
             group.columns.iter_mut().zip(self.schema.fields()).zip(batch.columns())
         {
@@ -219,12 +231,13 @@ impl ParquetSink {
         let Some(file) = &mut *lock(&self.file) else { return Ok(()) };
         let described = file.schema_descr().columns().to_vec();
         let mut stored = file.next_row_group()?;
-        for (column, described) in columns.into_iter().zip(described) {
+        for ((column, described), bounds) in columns.into_iter().zip(described).zip(group.bounds) {
             let arrays = match column {
                 Column::Encoded(mut chunk) => {
                     if chunk.close().metadata.column_type() != described.physical_type() {
                         undisguise(&mut chunk, described)?;
                     }
+                    bounds.describe(&mut chunk.close_mut().metadata)?;
                     chunk.append_to_row_group(&mut stored)?;
                     continue;
                 }

@@ -1,0 +1,62 @@
+//! Three workers, each with its own network, that stop and die.
+
+use crate::hadoop::{Cluster, yarn_turn};
+use crate::util::{FOUNDING_REDUCE, Ran, numbered_tables};
+
+/// Two jobs with reducers: the second join is on another key.
+const QUERY: &str = "select a.k, a.v, c.v from '/l' a(k, v) left join '/r' b(k, v) on a.k = b.k left join '/r' c(k, v) on c.v = b.v";
+const SPLIT: &str = "-D mapreduce.input.fileinputformat.split.minsize=4200000";
+const IS_EXACT: &str = "hadoop fs -cat '/out/part-*' | sort | cmp - expected";
+
+/// Submits the query, and does `fault` once `process` is running.
+fn disturbed(cluster: &Cluster, process: &str, fault: &str) -> Ran {
+    cluster.sh(&format!(
+        r#"mrjoin submit -v -f query.sql --strategy reduce --reducers 3 {SPLIT} -o /out &
+        until task=$(pgrep --oldest -f "^$PWD/cluster/[^ ]*mrjoin {process}"); do kill -0 $!; sleep 0.005; done
+        worker=$(nsenter --target $task --uts hostname); {fault}; wait $!"#
+    ))
+}
+
+fn is_exact_without_a_restart(cluster: &Cluster, ran: Ran) -> Ran {
+    let ran = ran.ok().says("output: 400000 written");
+    assert_eq!(ran.stderr.matches("\nrunning job_").count(), 2, "{}", ran.stderr);
+    cluster.sh(&format!("{IS_EXACT}; mrjoin run -q a.txt b.txt -o hdfs:///out/")).ok();
+    ran
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn slow_three_hosts_give_exact_rows_through_faults() {
+    // It needs both cores.
+    let (_turn, cluster) = (yarn_turn(), Cluster::of_hosts());
+    cluster.0.write("query.sql", QUERY);
+    cluster.sh(&format!("{}; hadoop fs -D dfs.blocksize=1048576 -put l r /", numbered_tables(400_000))).ok();
+
+    let stopped = disturbed(&cluster, "stage map", "kill -STOP $task").says("Launched map tasks=4");
+    let counters = is_exact_without_a_restart(&cluster, stopped).says("near_shares=").stderr;
+    assert!(
+        counters.split("Counters: ").skip(1).all(|rest| rest[..2].parse::<u32>().unwrap() < 70),
+        "{counters}"
+    );
+    cluster.sh("pkill -KILL -f \"^$PWD/cluster/[^ ]*mrjoin stage\" || true").ok();
+
+    let dies = "ip link set link${worker#worker} down; pkill -KILL --ns $task --nslist net";
+    is_exact_without_a_restart(&cluster, disturbed(&cluster, "stage reduce", dies));
+
+    // The NameNode still offers that host's DataNode.
+    cluster.sh("hdfs dfsadmin -report | grep -q 'Live datanodes (3)'").ok();
+    let flags = cluster
+        .sh(&format!(
+            "mrjoin submit /l /r --how left -o /flags --io direct {SPLIT}; {}",
+            IS_EXACT.replace("/out", "/flags")
+        ))
+        .ok();
+    assert_eq!(flags.stderr.matches("running job_").count(), 1, "{}", flags.stderr);
+    is_exact_without_a_restart(&cluster, disturbed(&cluster, "stage map", "true"));
+
+    disturbed(&cluster, "stage reduce", "kill -KILL $(<cluster/nn1.pid)")
+        .fails(10, "the NameNode at hadoop01:8020");
+    let restart = "hadoop org.apache.hadoop.hdfs.server.namenode.NameNode -Ddfs.namenode.name.dir=file://$PWD/cluster/nn1 -Ddfs.namenode.safemode.threshold-pct=0";
+    let read = "until hadoop fs -cat '/out/part-*' 2>/dev/null; do sleep 1; done";
+    cluster.sh(&format!("{restart} >/dev/null 2>&1 & trap \"kill $!\" EXIT; {read}")).prints(FOUNDING_REDUCE);
+}

@@ -1,0 +1,258 @@
+//! Queries as jobs: on YARN for what only YARN shows, and otherwise in local mode.
+
+use serde_json::Value;
+
+use super::peers::script;
+use crate::hadoop::{Cluster, NOTHING_LEFT, dir, yarn_turn};
+use crate::util::{Dir, FOUNDING_REDUCE, numbered_tables};
+
+pub const FOUNDING: &str =
+    "select a.id, a.name, b.movie from './a.txt' a(id, name) join './b.txt' b(id, movie) on a.id = b.id";
+const SPLIT: &str = "-D mapreduce.input.fileinputformat.split.minsize";
+
+fn report(dir: &Dir) -> Value {
+    serde_json::from_slice(&std::fs::read(dir.path("report.json")).unwrap()).unwrap()
+}
+
+fn jobs(dir: &Dir) -> Vec<Value> {
+    report(dir)["plan"]["stages"].as_array().unwrap().clone()
+}
+
+/// Submits a query, and holds its rows to those of `run`.
+fn same_rows(dir: &Dir, sql: &str, flags: &str) -> String {
+    let submit = format!("mrjoin submit --local -f query.sql -o out --report report.json {flags}");
+    dir.write("query.sql", sql)
+        .sh(&format!("{submit}; mrjoin run -q -f query.sql | sort | cmp - <(sort out/part-*)"))
+        .ok()
+        .stderr
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn some_tpch_queries_give_the_rows_of_run() {
+    let _turn = yarn_turn();
+    dir().sh(&script("submitted.py 3 22")).ok();
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn slow_all_tpch_queries_give_the_rows_of_run() {
+    let (_turn, mut dir) = (yarn_turn(), dir());
+    dir.patience *= 6;
+    dir.sh(&script("submitted.py")).ok();
+}
+
+#[test]
+#[ignore = "needs Hadoop and DuckDB"]
+fn slow_random_queries_as_jobs_give_duckdbs_rows() {
+    dir().sh(&script("queries.py 0 6 submit")).ok();
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn joins_and_groups_on_one_key_share_a_shuffle_and_held_tables_need_none() {
+    let dir = dir();
+    dir.sh(&numbered_tables(3000)).ok();
+    let sql = "select a.k, count(*), max(c.v) from 'l' a(k, v) join 'r' b(k, v) on a.k = b.k left join 'r' c(k, v) on c.k = a.k group by a.k";
+    same_rows(&dir, sql, "--strategy reduce --reducers 3");
+    assert_eq!(Vec::from_iter(jobs(&dir).iter().map(|stage| &stage["job"]["reducers"])), [3]);
+    let sql = "select length(a.v), count(*), count(c.k) from 'l' a(k, v) join 'r' b(k, v) on a.k = b.k left join 'r' c(k, v) on c.v = b.v group by 1";
+    let said = same_rows(&dir, sql, &format!("{SPLIT}=30000"));
+    assert_eq!(
+        Vec::from_iter(jobs(&dir).iter().map(|stage| [&stage["job"]["mappers"], &stage["job"]["reducers"]])),
+        [[4, 0]]
+    );
+    assert!(
+        said.contains("holds r, r")
+            && said.contains("stage 2, on this machine")
+            && said.contains("table r: 300 read\n"),
+        "{said}"
+    );
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn a_filtered_tables_keys_prune_the_other_before_the_shuffle() {
+    let dir = dir();
+    dir.sh(&numbered_tables(3000)).ok();
+    let sql = "select a.v from 'l' a(k, v) join 'r' b(k, v) on a.k = b.k where b.v like '%00'";
+    let said = same_rows(&dir, sql, &format!("--strategy reduce --reducers 2 {SPLIT}=50000"));
+    let pruned = report(&dir)["account"]["tables"][1]["without_partner"].as_u64().unwrap();
+    assert!(pruned > 2900 && said.contains("3000 read, 30 matched, 2970 unmatched"), "{said}");
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn hot_keys_and_nulls_are_spread() {
+    let dir = dir();
+    dir.sh(r#"seq 60000 | awk '{ print ($1 > 40000 ? 7 : $1 > 20000 ? "" : $1) "\th" $1 }' >hot; (seq 2 30000; echo 7) | sed 's/$/\tc/' >cold"#).ok();
+    let tables = "'hot' h(k, v) left join 'cold' c(k, v) on h.k = c.k";
+    let said = same_rows(&dir, &format!("select * from {tables}"), "--strategy reduce --reducers 4");
+    assert!(
+        said.contains("left 60000 read, 20000 null-keyed, 39999 matched, 1 unmatched")
+            && said.contains("right 30000 read\n"),
+        "{said}"
+    );
+    dir.sh("for part in out/part-*; do (( $(wc -l <$part) < 23000 )); done").ok();
+    // The groups of spread keys are in several reducers.
+    same_rows(
+        &dir,
+        &format!("select h.k, count(*) from {tables} group by h.k"),
+        "--strategy reduce --reducers 4",
+    );
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn tasks_write_partitions_and_parquet_and_read_it_by_flags() {
+    let dir = dir();
+    dir.sh(&format!("{}; mrjoin run a.txt b.txt -o out/digit=old/", numbered_tables(3000))).ok();
+    let sql = "select k, v, concat('a/:', k % 3) as digit from 'l' t(k, v)";
+    dir.write("query.sql", sql)
+        .sh(&format!("mrjoin submit --local -f query.sql -o out --partition-by digit --output-format parquet {SPLIT}=50000; ls -A out out/*2 | xargs"))
+        .prints("out: digit=a%2F%3A0 digit=a%2F%3A1 digit=a%2F%3A2 digit=old out/digit=a%2F%3A2: _SUCCESS _mrjoin part-m-00000.parquet part-m-00001.parquet\n");
+    let join = "'out/digit=a*' r --on 1 --how left --select left.1-2,right.2 --no-output-header";
+    dir.sh(&format!("mrjoin submit --local {join} -o joined --compress gzip {SPLIT}=9000; zcat joined/part-* | sort | cmp - expected")).ok();
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn a_file_with_line_breaks_in_its_values_goes_to_one_task() {
+    let dir = dir();
+    dir.sh(r#"(echo k,v; seq 500 | sed 's/$/,plain/'; seq 500 | sed 's/$/,"two\nlines"/') >t.csv"#).ok();
+    let said = same_rows(&dir, "select k, length(v) from 't.csv'", &format!("{SPLIT}=3000"));
+    assert!(said.contains("trying this stage again with each such file in one task"), "{said}");
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn a_stage_whose_output_does_not_add_up_is_not_committed() {
+    let dir = dir();
+    dir.sh("mrjoin run a.txt b.txt -o out/").ok();
+    for (meddling, code, cause) in [
+        ("rm $OUT/.mrjoin-*/stage-*/*/part-m-00001", 11, "does not hold just the 2 files"),
+        ("rm $OUT/.mrjoin-*/stage-*/_reports/0", 11, "_reports/0 is missing"),
+        (
+            "cd $OUT/.mrjoin-*/stage-*/_reports; sed -i -E 's/\"share\":[0-9]+/\"share\":0/' 0 1",
+            6,
+            "did not read each once",
+        ),
+    ] {
+        dir.write("meddler/bin/hadoop", format!("#!/bin/bash\nhadoop \"$@\"; {meddling}\n"));
+        let submit = format!(
+            "mrjoin submit --local -e \"select * from 'a.txt'\" -o out {SPLIT}=20 --streaming-jar $STREAMING"
+        );
+        dir.sh(&format!("chmod +x meddler/bin/hadoop; OUT=$PWD HADOOP_HOME=meddler {submit}"))
+            .fails(code, cause);
+    }
+    dir.sh("cat out/part-*; ls -A | grep mrjoin- || true").prints(FOUNDING_REDUCE);
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn a_failed_or_interrupted_query_leaves_all_as_it_was() {
+    let (_turn, dir) = (yarn_turn(), dir());
+    dir.sh(&format!(
+        "{}; mrjoin run a.txt b.txt -o hdfs://$H/out/; hadoop fs -put l r $H",
+        numbered_tables(3000)
+    ))
+    .ok();
+    let is_as_it_was =
+        || dir.sh(&format!("hadoop fs -cat $H/out/part-*; {NOTHING_LEFT}")).prints(FOUNDING_REDUCE);
+    let tables = "'$H/l' a(k, v) join '$H/r' b(k, v) on a.k = b.k";
+    dir.sh(&format!("mrjoin submit -e \"select 1 / (a.k - 70) from {tables}\" -o $H/out -D yarn.log-aggregation-enable=false")).fails(4, "division by zero");
+    is_as_it_was();
+    let submit = format!(
+        "mrjoin submit -e \"select c.v from {tables} join '$H/r' c(k, v) on c.v = b.v\" -o $H/out --strategy reduce"
+    );
+    let script = format!(
+        "set -m; : >log; {submit} 2>log &
+        until grep -q 'for stage 2' log; do kill -0 $!; sleep 0.05; done; kill -INT $!; wait $! || kill -l $?"
+    );
+    dir.sh(&script).prints("INT\n");
+    is_as_it_was();
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn the_executable_is_kept_where_only_its_user_can_write() {
+    let (_turn, dir) = (yarn_turn(), dir());
+    // Hadoop is left out, since only what comes before it matters here.
+    dir.write("query.sql", FOUNDING)
+        .write("idle/bin/hadoop", "#!/bin/sh\n")
+        .sh("chmod +x idle/bin/hadoop; hadoop fs -mkdir -p $H/hadoop")
+        .ok();
+    let submit = || {
+        dir.sh("HADOOP_HOME=idle mrjoin submit -f query.sql --echo --streaming-jar $STREAMING -D dfs.user.home.dir.prefix=$H")
+    };
+    submit().says("uploading mrjoin to hdfs://hadoop01:9000/tests/");
+    let again = submit().says("/hadoop/.mrjoin/0.").stderr;
+    assert!(!again.contains("upload"), "{again}");
+    dir.sh("hadoop fs -stat %a $H/hadoop/.mrjoin; hadoop fs -chmod 775 $H/hadoop").prints("700\n");
+    submit().says("other users may write").says("-files file:");
+}
+
+/// `docs/performance.md` works this one out. The files have a few rows, and then a hole.
+#[test]
+fn a_star_of_ten_terabytes_has_a_bounded_plan() {
+    let dir = Dir::new();
+    let table = |name: &str, files: u64, megabytes: u64, keys: [u64; 3]| {
+        let keys = |row: u64| keys.map(|most| (row * 2_654_435_761 % most).to_string()).join("\t");
+        let rows: String =
+            (0..3000).map(|row| format!("{}\t{row:09} {}\n", keys(row), "x".repeat(80))).collect();
+        for number in 0..files {
+            let name = format!("{name}/{number:06}");
+            dir.write(&name, if number % files.div_ceil(8) == 0 { &rows } else { "" });
+            std::fs::File::options()
+                .write(true)
+                .open(dir.path(&name))
+                .unwrap()
+                .set_len(megabytes * 1_000_000)
+                .unwrap();
+        }
+        format!(
+            "create external table {name} (a bigint, b bigint, c bigint, text string) row format delimited fields terminated by '\\t' location '{name}';"
+        )
+    };
+    let tables = [
+        table("sales", 100_000, 80, [16_000_000_000, 8_000_000, 100_000]),
+        table("orders", 2000, 1000, [16_000_000_000; 3]),
+        table("products", 8, 100, [8_000_000; 3]),
+        table("stores", 8, 1, [100_000; 3]),
+    ];
+    let star = "select s.*, o.text, p.text, t.text from sales s join orders o on s.a = o.a join products p on s.b = p.a join stores t on s.c = t.a";
+    dir.write("query.sql", tables.concat() + star)
+        .sh("mrjoin submit -f query.sql -o out --dry-run --report report.json >&2")
+        .ok();
+    let (jobs, figure) = (jobs(&dir), |stage: &Value, name: &str| stage["job"][name].as_u64().unwrap());
+    assert_eq!(
+        Vec::from_iter(jobs.iter().map(|stage| ["mappers", "reducers"].map(|name| figure(stage, name)))),
+        [[4657, 1000]],
+        "{jobs:#?}"
+    );
+    assert!(jobs.iter().all(|stage| stage["plan_bytes"].as_u64().unwrap() < 50_000));
+}
+
+/// `scripts/test.sh --all` makes the tarball beforehand.
+fn from_the_tarball(options: &str, flags: &str) {
+    let cluster = Cluster::start(options);
+    cluster.0.write("query.sql", FOUNDING.replace("./", "/"));
+    cluster
+        .sh("tar -xzf $PROJECT/target/mrjoin-*.tar.gz --strip-components=1; hadoop fs -put a.txt b.txt /")
+        .ok();
+    cluster
+        .sh(&format!("bin/mrjoin submit -f query.sql {flags} {SPLIT}=25 -o /out; hadoop fs -cat /out/part-*"))
+        .gives(FOUNDING_REDUCE);
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn slow_a_query_runs_on_hadoop_2_10_2() {
+    from_the_tarball("--hadoop 2.10.2", "--strategy reduce --reducers 2");
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn slow_a_query_runs_under_kerberos() {
+    from_the_tarball("--kerberos", "-D mapreduce.job.ubertask.enable=false");
+}
