@@ -136,6 +136,7 @@ start_hdfs() {
   for ((n = 1; n <= datanodes; n++)); do await "dn$n" 'Successfully sent block report'; done
   hadoop fs -mkdir -p /tmp/hadoop-yarn/staging/history/done_intermediate /tmp/logs /user/hadoop
   hadoop fs -chmod -R 777 /
+  hadoop fs -chmod 755 /user/hadoop
 }
 
 start_yarn() {

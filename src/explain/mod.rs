@@ -110,7 +110,7 @@ impl Case<'_> {
     /// The share of a side's keyed rows that are unmatched. Where no task could count it, it is the sample's.
     fn unmatched(&self, side: Side) -> f64 {
         let tally = &self.account.tables[side];
-        match self.account.uncounted == Some(side) {
+        match self.account.uncounted[side] {
             true => {
                 1.0 - (self.found[side] as f64 / self.samples[side.other()].coverage / self.rows(side))
                     .min(1.0)

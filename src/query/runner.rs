@@ -195,7 +195,7 @@ impl Writing<'_> {
         let Some(stage) = query.run_stages(jobs, jobs.can_write(Some(self.target)), false)? else {
             return self.here(query);
         };
-        let finished = jobs.run_last(&stage, only.as_ref().map(|(_, staged)| &staged.scratch), &self.part)?;
+        let finished = jobs.run_job(&stage, only.as_ref().map(|(_, staged)| &staged.scratch), &self.part)?;
         let (account, files) = (
             query.account_after(&stage, &finished)?,
             finished.reports.iter().flat_map(|report| &report.files),

@@ -32,7 +32,7 @@ pub fn judge(
     let mut check = || {
         account.tables.iter().try_for_each(|table| check_table(table, spec))?;
         for join in &account.joins {
-            let (left, is_checked) = (&join.account.tables.left, join.account.uncounted != Some(Side::Left));
+            let (left, is_checked) = (&join.account.tables.left, !join.account.uncounted.left);
             outcome.weigh(explain(join, spec)?, spec)?;
             if is_checked {
                 outcome

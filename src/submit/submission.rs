@@ -244,7 +244,7 @@ impl<'a> Submission<'a> {
         self.launcher.run(launch, log).map_err(|error| staging.in_users_names(error))?;
         verify(plan, log, &output.content())?;
         Ok(Account {
-            uncounted: (plan.strategy == Strategy::Map).then_some(plan.held),
+            uncounted: Sides::with(plan.held, plan.strategy == Strategy::Map, false),
             ..report::parse_account(&log.counters)
         })
     }

@@ -77,7 +77,7 @@ def a_nightly_script_overwrites_one_partition():
 
 
 def dynamic_partitions_are_escaped_and_registered():
-    run("create table shop.odd (n int) partitioned by (kind string, m int) stored as parquet")
+    run("create external table shop.odd (n int) partitioned by (kind string, m int) stored as parquet location '/odd'")
     rows = "(values (1, '../x', 1), (2, 'a/b', 1), (3, 'a b=%:', 2), (4, '', null), (5, null, null), (6, 'a+b', 3)) t"
     for _ in range(2):
         assert ours(f"insert overwrite table shop.odd partition (kind, m) select * from {rows}") == []
@@ -92,7 +92,7 @@ def dynamic_partitions_are_escaped_and_registered():
     agree("select * from shop.odd where kind = 'a/b'")
     # As after a crash between the files and the metastore.
     run(
-        "alter table shop.odd set tblproperties ('EXTERNAL'='TRUE'); alter table shop.odd drop partition (kind='a+b', m=3)"
+        "alter table shop.odd drop partition (kind='a+b', m=3)"
     )
     assert ours("insert overwrite table shop.odd partition (kind='a+b', m='03') select 7") == []
     assert in_spark("refresh table shop.odd; select n from shop.odd where m = 3") == [["7"]]

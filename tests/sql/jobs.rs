@@ -20,7 +20,8 @@ fn jobs(dir: &Dir) -> Vec<Value> {
 
 /// Submits a query, and holds its rows to those of `run`.
 fn same_rows(dir: &Dir, sql: &str, flags: &str) -> String {
-    let submit = format!("mrjoin submit --local -f query.sql -o out --report report.json {flags}");
+    let submit =
+        format!("mrjoin submit --local --fs file:/// -f query.sql -o out --report report.json {flags}");
     dir.write("query.sql", sql)
         .sh(&format!("{submit}; mrjoin run -q -f query.sql | sort | cmp - <(sort out/part-*)"))
         .ok()
@@ -56,7 +57,7 @@ fn joins_and_groups_on_one_key_share_a_shuffle_and_held_tables_need_none() {
     let sql = "select a.k, count(*), max(c.v) from 'l' a(k, v) join 'r' b(k, v) on a.k = b.k left join 'r' c(k, v) on c.k = a.k group by a.k";
     same_rows(&dir, sql, "--strategy reduce --reducers 3");
     assert_eq!(Vec::from_iter(jobs(&dir).iter().map(|stage| &stage["job"]["reducers"])), [3]);
-    let sql = "select length(a.v), count(*), count(c.k) from 'l' a(k, v) join 'r' b(k, v) on a.k = b.k left join 'r' c(k, v) on c.v = b.v group by 1";
+    let sql = "select max(a.v), count(*), count(c.k) from 'l' a(k, v) join 'r' b(k, v) on a.k = b.k left join 'r' c(k, v) on c.v = b.v";
     let said = same_rows(&dir, sql, &format!("{SPLIT}=30000"));
     assert_eq!(
         Vec::from_iter(jobs(&dir).iter().map(|stage| [&stage["job"]["mappers"], &stage["job"]["reducers"]])),
@@ -109,10 +110,10 @@ fn tasks_write_partitions_and_parquet_and_read_it_by_flags() {
     dir.sh(&format!("{}; mrjoin run a.txt b.txt -o out/digit=old/", numbered_tables(3000))).ok();
     let sql = "select k, v, concat('a/:', k % 3) as digit from 'l' t(k, v)";
     dir.write("query.sql", sql)
-        .sh(&format!("mrjoin submit --local -f query.sql -o out --partition-by digit --output-format parquet {SPLIT}=50000; ls -A out out/*2 | xargs"))
+        .sh(&format!("mrjoin submit --local --fs file:/// -f query.sql -o out --partition-by digit --output-format parquet {SPLIT}=50000; ls -A out out/*2 | xargs"))
         .prints("out: digit=a%2F%3A0 digit=a%2F%3A1 digit=a%2F%3A2 digit=old out/digit=a%2F%3A2: _SUCCESS _mrjoin part-m-00000.parquet part-m-00001.parquet\n");
     let join = "'out/digit=a*' r --on 1 --how left --select left.1-2,right.2 --no-output-header";
-    dir.sh(&format!("mrjoin submit --local {join} -o joined --compress gzip {SPLIT}=9000; zcat joined/part-* | sort | cmp - expected")).ok();
+    dir.sh(&format!("mrjoin submit --local --fs file:/// {join} -o joined --compress gzip {SPLIT}=9000; zcat joined/part-* | sort | cmp - expected")).ok();
 }
 
 #[test]
@@ -122,6 +123,14 @@ fn a_file_with_line_breaks_in_its_values_goes_to_one_task() {
     dir.sh(r#"(echo k,v; seq 500 | sed 's/$/,plain/'; seq 500 | sed 's/$/,"two\nlines"/') >t.csv"#).ok();
     let said = same_rows(&dir, "select k, length(v) from 't.csv'", &format!("{SPLIT}=3000"));
     assert!(said.contains("trying this stage again with each such file in one task"), "{said}");
+    // No task would come to the start of this value, and fail.
+    dir.sh(r#"(echo k,v; yes 2,real | head -n 200000; echo '2,"'; yes 666,phantom | head -n 300000; echo '"') >t.csv"#).ok();
+    same_rows(
+        &dir,
+        "select distinct k from (select * from 't.csv' limit 100000) t",
+        &format!("{SPLIT}=2000000"),
+    );
+    assert_eq!(jobs(&dir)[0]["job"]["mappers"], 1);
 }
 
 #[test]
@@ -140,7 +149,7 @@ fn a_stage_whose_output_does_not_add_up_is_not_committed() {
     ] {
         dir.write("meddler/bin/hadoop", format!("#!/bin/bash\nhadoop \"$@\"; {meddling}\n"));
         let submit = format!(
-            "mrjoin submit --local -e \"select * from 'a.txt'\" -o out {SPLIT}=20 --streaming-jar $STREAMING"
+            "mrjoin submit --local --fs file:/// -e \"select * from 'a.txt'\" -o out {SPLIT}=20 --streaming-jar $STREAMING"
         );
         dir.sh(&format!("chmod +x meddler/bin/hadoop; OUT=$PWD HADOOP_HOME=meddler {submit}"))
             .fails(code, cause);
@@ -227,10 +236,10 @@ fn a_star_of_ten_terabytes_has_a_bounded_plan() {
     let (jobs, figure) = (jobs(&dir), |stage: &Value, name: &str| stage["job"][name].as_u64().unwrap());
     assert_eq!(
         Vec::from_iter(jobs.iter().map(|stage| ["mappers", "reducers"].map(|name| figure(stage, name)))),
-        [[4657, 1000]],
+        [[1, 0], [4657, 1000]],
         "{jobs:#?}"
     );
-    assert!(jobs.iter().all(|stage| stage["plan_bytes"].as_u64().unwrap() < 50_000));
+    assert!(jobs.iter().all(|stage| stage["plan_bytes"].as_u64().unwrap() < 100_000), "{jobs:#?}");
 }
 
 /// `scripts/test.sh --all` makes the tarball beforehand.

@@ -59,8 +59,8 @@ impl Tally {
 pub struct Account {
     pub tables: Sides<Tally>,
     pub written: u64,
-    /// The side whose matches nobody can count: every task of a map-side job holds all of it.
-    pub uncounted: Option<Side>,
+    /// Whether nobody can count a side's matches, as when every task of a map-side job holds all of it.
+    pub uncounted: Sides<bool>,
 }
 
 impl Account {
@@ -99,7 +99,7 @@ impl Account {
 
     /// The figures that are known for one side.
     pub fn figures(&self, side: Side) -> Vec<(&'static str, u64)> {
-        let known = |name: &str| self.uncounted != Some(side) || !name.ends_with("matched");
+        let known = |name: &str| !self.uncounted[side] || !name.ends_with("matched");
         let mut tally = self.tables[side].clone();
         tally.figures().into_iter().filter(|(name, _)| known(name)).map(|(name, n)| (name, *n)).collect()
     }

@@ -4,17 +4,20 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-/// The memory that this process may use: the least of the machine's, its cgroups' and its own limit.
+/// The memory that this process may use: the least of the machine's, its cgroups' and its own limits.
 pub fn memory() -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: `sysconf` takes no pointers, and `limit` is valid for writing.
-    let physical = unsafe {
-        libc::getrlimit(libc::RLIMIT_AS, &mut limit);
-        libc::sysconf(libc::_SC_PHYS_PAGES) as u64 * libc::sysconf(libc::_SC_PAGESIZE) as u64
+    let limit = |resource| {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+        // SAFETY: `limit` is valid for writing.
+        unsafe { libc::getrlimit(resource, &mut limit) };
+        limit.rlim_cur
     };
+    // SAFETY: `sysconf` takes no pointers.
+    let physical =
+        unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as u64 * libc::sysconf(libc::_SC_PAGESIZE) as u64 };
     let memberships = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     // Code, stacks and the allocator's reserves take much of an address space.
-    let ours = physical.min(limit.rlim_cur / 2);
+    let ours = physical.min(limit(libc::RLIMIT_AS).min(limit(libc::RLIMIT_DATA)) / 2);
     cgroup_limit(&memberships, Path::new("/sys/fs/cgroup")).map_or(ours, |limit| limit.min(ours))
 }
 

@@ -170,7 +170,11 @@ impl<'a> Attempt<'a> {
         };
         let arguments = &streaming.arguments(&launcher.jar, flags, &launcher.config)?;
         let title = Some(format!("stage {}, with {size}: {}", stage.number, stage.summary));
-        launcher.run(Launch { steps: &steps, arguments, shape, title, scratch: &scratch }, log)?;
+        let ended = launcher.run(Launch { steps: &steps, arguments, shape, title, scratch: &scratch }, log);
+        // Hadoop's client also fails if it cannot ask the history server about a job that was committed.
+        if ended.is_err() && !folder.join("_SUCCESS").status().is_ok_and(|marker| marker.is_some()) {
+            ended?;
+        }
         let reports = reports_in(&folder, if stage.reducers > 0 { stage.reducers } else { mappers })?;
         Ok(Finished { folder, mappers, reports })
     }
@@ -191,9 +195,13 @@ fn shares(
     let (mut blocks, mut wide) = (blocks_of(&files)?.into_iter(), HashMap::new());
     let mut cards = Vec::new();
     for (input, slice) in stage.streamed.iter().zip(slices) {
-        // A table's first file stands for it. Another that is UTF-16 is refused by its first task.
-        let mut is_utf16 =
-            || *wide.entry(input.file.root().path).or_insert_with(|| starts_as_utf16(&input.file));
+        // Among very many files a table's first stands for all. Another that is UTF-16 is refused by its first task.
+        let sample = if stage.streamed.len() > 1000 {
+            input.file.root().path
+        } else {
+            input.file.location.path.clone()
+        };
+        let mut is_utf16 = || *wide.entry(sample.clone()).or_insert_with(|| starts_as_utf16(&input.file));
         let may_cut =
             stage.may_cut(input) && may_cut(input) && (stage.format_of(input).is_none() || !is_utf16());
         cards.push(Card { slice, may_cut, blocks: blocks.next().unwrap_or_default() });

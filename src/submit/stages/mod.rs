@@ -66,7 +66,7 @@ impl Jobs {
     }
 
     /// Its folder is made in `parent`, if there is one.
-    pub fn run_last(&self, stage: &Stage, parent: Option<&Location>, part: &Part) -> Result<Finished> {
+    pub fn run_job(&self, stage: &Stage, parent: Option<&Location>, part: &Part) -> Result<Finished> {
         let (scratch, launcher) = (self.scratch()?, self.launcher()?);
         let (mut sizing, mut cuts_quoted_text) = (self.sizing(), true);
         for number in 1.. {
@@ -92,9 +92,8 @@ impl Jobs {
                     sizing.may_use_master = false;
                 }
                 Err(Error { kind: Kind::Data, message, .. }) if has_cut_quotes => {
-                    log::debug!("{message}");
                     log::warn!(
-                        "a value may hold a line break; trying this stage again with each such file in one task"
+                        "{message}; in case a value holds a line break, trying this stage again with each such file in one task"
                     );
                     cuts_quoted_text = false;
                 }
@@ -169,7 +168,7 @@ impl Cluster for Jobs {
     }
 
     fn run(&self, stage: &Stage) -> Result<Finished> {
-        self.run_last(stage, None, &Part { suffix: "", codec: None })
+        self.run_job(stage, None, &Part { suffix: "", codec: None })
     }
 
     fn describe(&self, stage: &Stage) -> Result<()> {

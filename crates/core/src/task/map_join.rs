@@ -140,7 +140,7 @@ fn join(
     let budget = Budget { bytes: spec.memory.unwrap_or_else(|| job.default_memory()), may_spill: false };
     let mut account = hash_join::execute(&plan, tables, budget, 1, sink)?;
     // Every task reads the whole held table, and none knows what the others matched.
-    account.uncounted = Some(*held);
+    account.uncounted[*held] = true;
     if job.partition() > 0 {
         account.tables[*held] = Tally::default();
     }

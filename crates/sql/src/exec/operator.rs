@@ -74,7 +74,7 @@ impl fmt::Display for Step {
             Step::Scan(scan) => scan.fmt(f),
             Step::Join(join) => f.write_str(&join.description),
             Step::Blocks(stage) => write!(f, "The rows of stage {stage}"),
-            Step::Shuffle(route) => route.fmt(f),
+            Step::Shuffle(route) => write!(f, "Shuffle {route}"),
             Step::Held => f.write_str("Every task reads all of"),
         }
     }

@@ -73,9 +73,9 @@ impl Route {
 impl fmt::Display for Route {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if self.keys.is_empty() {
-            return f.write_str("Shuffle to one reducer");
+            return f.write_str("to one reducer");
         }
-        write!(f, "Shuffle by {}", self.description)?;
+        write!(f, "by {}", self.description)?;
         match &self.hot {
             Some((_, keys)) => write!(f, ", with {} spread", count(keys.len(), "hot key")),
             None => Ok(()),

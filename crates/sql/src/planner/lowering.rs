@@ -192,7 +192,8 @@ impl Lowering<'_> {
         let Sides { left, right } =
             Sides::try_new(|side| self.lower((**inputs[side]).clone(), std::mem::take(&mut below[side])))?;
         // Once a probe row has one partner, its others are not looked at.
-        let uncounted = (!pairs && residual.is_some() && alone[build] == Alone::Never).then_some(build);
+        let uncounted =
+            Sides::with(build, !pairs && residual.is_some() && alone[build] == Alone::Never, false);
         let (names, account) = (
             Sides::new(|side| name_of(&estimates[side].tables)),
             Account { uncounted, ..Account::default() },

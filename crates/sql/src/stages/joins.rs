@@ -69,17 +69,15 @@ impl Stager<'_> {
         let bytes = Sides::try_new(|side| self.held_bytes(&meeting.sides[side]))?;
         let smaller = if bytes.right <= bytes.left { Side::Right } else { Side::Left };
         for side in [smaller, smaller.other()] {
-            if !self.may_hold(&meeting, side)? {
-                continue;
-            } else if !self.may_repeat(&meeting.sides[side], &meeting.sides[side.other()])? {
-                let needs_a_job = !self.fits_the_client(&meeting.sides[side])?;
-                if self.fit_one_task(&[&meeting.sides.left, &meeting.sides.right])?
-                    || (needs_a_job && meeting.spread_of(side.other()).is_some())
-                {
+            if self.may_hold(&meeting, side)?
+                && !self.may_repeat(&meeting.sides[side], &meeting.sides[side.other()])?
+            {
+                if self.can_do_without_storing(&meeting, side)? {
                     break;
                 }
                 self.store_side(&mut meeting, side)?;
             }
+            // Once it is stored, its true size counts.
             if self.may_hold(&meeting, side)? {
                 return self.hold(meeting, side);
             }
@@ -91,11 +89,19 @@ impl Stager<'_> {
         }
     }
 
+    /// Whether one task can do the whole join, or the side can join a shuffle that there is anyway and so save a job.
+    fn can_do_without_storing(&self, meeting: &Meeting, side: Side) -> Result<bool> {
+        let saves_a_job =
+            !self.fits_the_client(&meeting.sides[side])? && meeting.spread_of(side.other()).is_some();
+        Ok(saves_a_job || self.fit_one_task(&[&meeting.sides.left, &meeting.sides.right])?)
+    }
+
     fn held_bytes(&self, side: &Fragment) -> Result<f64> {
         Ok(self.bytes(&side.plan)? + self.estimator.of(&side.plan)?.rows * ROW_OVERHEAD as f64)
     }
 
-    /// Whether copies of a side's rows may meet the other's in several tasks, none of which knows if one has a partner.
+    /// Whether copies of a side's rows may meet the other's in several tasks, none of which knows if one has a partner,
+    /// as `--min-matched` must, or if the other side repeats a key, as `--unique` must.
     fn may_copy(&self, meeting: &Meeting, side: Side) -> bool {
         meeting.alone[side] == Alone::Never
             && self.checks.unique != Some(side.other())
@@ -109,7 +115,7 @@ impl Stager<'_> {
             && (meeting.join.on.is_empty() || self.limits.held.is_some_and(|limit| bytes <= limit as f64)))
     }
 
-    /// Whether each task can work `held` out for itself: it must get the same rows, and at little cost.
+    /// Whether each task can work `held` out for itself: it must get the same rows, and not swamp the hosts that have it.
     fn may_repeat(&self, held: &Fragment, streamed: &Fragment) -> Result<bool> {
         let may_vary = |node: &LogicalPlan| {
             Ok(matches!(
@@ -126,7 +132,7 @@ impl Stager<'_> {
             self.mappers(streamed)?
         };
         let (cost, one_task) = (self.reads(&held.plan)?.all, self.limits.spread.one_task());
-        let is_cheap = cost <= one_task && tasks * cost <= self.reads(&streamed.plan)?.streamed.max(one_task);
+        let is_cheap = cost <= one_task && tasks * cost <= 4 * one_task;
         Ok(matches!(Step::of(&held.plan), Some(Step::Blocks(_)))
             || (is_cheap && !held.is_reduced() && !held.plan.exists(may_vary).ours()?))
     }
@@ -163,7 +169,7 @@ impl Stager<'_> {
     fn store_side(&mut self, meeting: &mut Meeting, side: Side) -> Result<()> {
         if !matches!(Step::of(&meeting.sides[side].plan), Some(Step::Blocks(_))) {
             let keys = if self.prunes(meeting, side)? { &meeting.keys[side][..] } else { &[] };
-            meeting.sides[side] = self.store(meeting.sides[side].clone(), keys, false)?;
+            meeting.sides[side] = self.store(meeting.sides[side].clone(), keys)?;
         }
         Ok(())
     }

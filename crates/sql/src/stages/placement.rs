@@ -11,7 +11,7 @@ use mrjoin_core::error::Result;
 
 use super::partial::Halves;
 use super::program::End;
-use super::stager::{Fragment, Last, Phase, Stager};
+use super::stager::{Fragment, Last, Phase, Runner, Stager};
 use crate::exec::Step;
 use crate::exec::route::Route;
 use crate::failure::Ours;
@@ -71,7 +71,7 @@ impl Stager<'_> {
         if self.fits_the_client(&fragment)? && (is_a_subquery || !self.reads(&fragment.plan)?.has_tables) {
             return self.finish_here(&fragment, false);
         }
-        let rows = self.store(fragment, &[], true)?;
+        let rows = self.store_by(Runner::Job, fragment, &[])?;
         self.finish_here(&rows, true)
     }
 
@@ -163,7 +163,7 @@ impl Stager<'_> {
             self.bytes(&input.plan)? * if is_for_each_task { self.mappers(&input)? as f64 } else { 1.0 };
         // The client finishes a few rows sooner than a reducer starts.
         if input.is_reduced() || bytes <= self.most_on_the_client() as f64 {
-            input = self.store(input, &[], false)?;
+            input = self.store(input, &[])?;
         }
         if self.fit_one_task(&[&input])? {
             return Ok(Fragment { phase: Phase::Whole, ..input });
@@ -217,7 +217,7 @@ impl Stager<'_> {
         let is_whole = inputs.iter().any(|input| input.phase != Phase::Map)
             && self.fit_one_task(&Vec::from_iter(&inputs))?;
         for input in inputs.iter_mut().filter(|input| !is_whole && input.phase != Phase::Map) {
-            *input = self.store(input.clone(), &[], false)?;
+            *input = self.store(input.clone(), &[])?;
         }
         let held = inputs.iter().map(|input| input.held).sum();
         let plan = LogicalPlan::Union(Union {

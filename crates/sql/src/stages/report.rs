@@ -97,9 +97,11 @@ impl Repeats {
         }
         for &(line, side) in self.unsure.iter().filter(|_| tasks.len() > 1) {
             let account = &mut total.joins[line].account;
+            // That no row matched is still sure, and the checks of keys need to know it.
             let tally = &mut account.tables[side];
-            (tally.matched, tally.unmatched, tally.unmatched_keys) = Default::default();
-            account.uncounted = Some(side);
+            tally.matched = tally.matched.min(tally.read);
+            (tally.unmatched, tally.unmatched_keys) = (tally.read - tally.matched, Vec::new());
+            account.uncounted[side] = true;
         }
         Ok(sum(&|task| task.account.written))
     }

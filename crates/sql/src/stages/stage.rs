@@ -28,12 +28,14 @@ pub struct Stage {
     /// The files that mappers share, and those of which every task reads all.
     pub streamed: Vec<Input>,
     pub held: Vec<Input>,
-    /// None if the client runs it. One must stay one, but of several there may be more.
+    /// 0 if the client runs it. One must stay one, but several may become more.
     pub mappers: u64,
     pub reducers: usize,
     pub sizes: Sizes,
     /// What [`super::Task`] takes.
     pub program: Vec<u8>,
+    /// Whether a LIMIT may end a mapper before the end of its share.
+    pub(super) may_stop_early: bool,
     pub(super) layouts: Vec<Layout>,
     pub(super) repeats: Repeats,
 }
@@ -47,11 +49,14 @@ pub struct Sizes {
 }
 
 impl Stage {
-    /// Whether several tasks can share a file. If its values may hold line breaks, they fail where one does.
+    /// Whether several tasks can share a file. If a value holds a line break, one may start in it and take its lines
+    /// for rows. The task that has the value's start then fails the job, but only if it reads that far.
     pub fn may_cut(&self, input: &Input) -> bool {
         !input.is_staged()
             && match &self.layouts[input.role.layout] {
-                Layout::Text(layout) => input.file.codec().is_none() && layout.footer_lines == 0,
+                Layout::Text(layout) => {
+                    input.file.codec().is_none() && layout.footer_lines == 0 && !self.may_stop_early
+                }
                 Layout::Columnar => true,
             }
     }
@@ -93,14 +98,25 @@ pub struct Cutter<'a> {
     pub layouts: Vec<Layout>,
     pub branches: Vec<Branch>,
     pub repeats: Repeats,
-    /// The names of what is streamed, and of what is held.
-    pub names: [Vec<String>; 2],
+    pub streamed_names: Vec<String>,
+    pub held_names: Vec<String>,
 }
 
 impl<'a> Cutter<'a> {
     pub fn new(supplies: Supplies, stored: &'a HashMap<usize, Stored>, number: usize) -> Cutter<'a> {
-        let (streamed, held, layouts, branches, repeats, names) = Default::default();
-        Cutter { supplies, stored, number, streamed, held, layouts, branches, repeats, names }
+        let (streamed, held, layouts, branches, repeats, streamed_names, held_names) = Default::default();
+        Cutter {
+            supplies,
+            stored,
+            number,
+            streamed,
+            held,
+            layouts,
+            branches,
+            repeats,
+            streamed_names,
+            held_names,
+        }
     }
 
     /// Returns what is above the shuffles.
@@ -130,7 +146,7 @@ impl<'a> Cutter<'a> {
             }
         };
         if is_held { &mut self.held } else { &mut self.streamed }.extend::<Vec<_>>(inputs);
-        self.names[usize::from(is_held)].push(name);
+        if is_held { &mut self.held_names } else { &mut self.streamed_names }.push(name);
         Ok(plan)
     }
 

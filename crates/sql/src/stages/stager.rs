@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
 use mrjoin_core::error::{Result, error};
 use mrjoin_core::files::{DataFile, FileType, Location, Status, local};
@@ -56,6 +57,12 @@ pub struct Reads {
     /// Without what is held.
     pub streamed: u64,
     pub has_tables: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Runner {
+    Client,
+    Job,
 }
 
 /// What is left of a query once its earlier stages have run.
@@ -182,15 +189,20 @@ impl<'a> Stager<'a> {
             self.engine.join_budget,
         )?;
         let (steps, mut cutter) = (describe(&plan), Cutter::new(supplies, &self.stored, number));
+        let may_stop_early = plan
+            .exists(|node| Ok(matches!(node, LogicalPlan::Limit(limit) if is_of_a_mapper(&limit.input))))
+            .ours()?;
         let last = cutter.cut(plan, false).ours()?;
-        let Cutter { streamed, held, layouts, branches, repeats, names: [read, kept], .. } = cutter;
+        let Cutter { streamed, held, layouts, branches, repeats, streamed_names, held_names, .. } = cutter;
         let reducers = match branches.first() {
             None => 0,
             Some(branch) if branch.route.keys.is_empty() => 1,
             Some(_) => self.reducers(fragment.shuffled),
         };
-        let shuffles = branches.first().map(|branch| branch.route.to_string().replacen('S', "s", 1));
-        let clauses = [("reads", read), ("holds", kept)].into_iter().filter(|(_, names)| !names.is_empty());
+        let shuffles = branches.first().map(|branch| format!("shuffles {}", branch.route));
+        let clauses = [("reads", streamed_names), ("holds", held_names)]
+            .into_iter()
+            .filter(|(_, names)| !names.is_empty());
         let summary =
             Vec::from_iter(clauses.map(|(verb, names)| format!("{verb} {}", list(names))).chain(shuffles))
                 .join("; ");
@@ -225,6 +237,7 @@ impl<'a> Stager<'a> {
                 reducers,
                 sizes,
                 program,
+                may_stop_early,
                 layouts,
                 repeats,
             },
@@ -248,7 +261,17 @@ impl<'a> Stager<'a> {
 
     /// Runs a fragment, and gives its rows as the input of a later stage. `keys` are those of the join that it is for,
     /// if they are to filter the other side.
-    pub(super) fn store(&mut self, fragment: Fragment, keys: &[&Expr], is_a_job: bool) -> Result<Fragment> {
+    pub(super) fn store(&mut self, fragment: Fragment, keys: &[&Expr]) -> Result<Fragment> {
+        let runner = if self.fits_the_client(&fragment)? { Runner::Client } else { Runner::Job };
+        self.store_by(runner, fragment, keys)
+    }
+
+    pub(super) fn store_by(
+        &mut self,
+        runner: Runner,
+        fragment: Fragment,
+        keys: &[&Expr],
+    ) -> Result<Fragment> {
         let schema = fragment.plan.schema().clone();
         let suited = keys
             .iter()
@@ -257,7 +280,7 @@ impl<'a> Stager<'a> {
         let keys = suited
             .map(|(part, key)| Ok((part, Formula::new(key, &schema, self.engine.zone)?)))
             .collect::<Result<Vec<_>>>()?;
-        let is_here = !is_a_job && self.fits_the_client(&fragment)?;
+        let is_here = runner == Runner::Client;
         let (stage, plan) = self.stage(&fragment, (!is_here).then(|| End::Blocks { keys: keys.clone() }))?;
         let estimate = self.estimator.of(&fragment.plan)?;
         let (rows, stored) = if self.is_dry {
@@ -291,6 +314,10 @@ impl<'a> Stager<'a> {
         let finished = self.cluster.run(stage)?;
         Ok((stage.add_up(&finished, self.ledger)?, finished))
     }
+}
+
+fn is_of_a_mapper(plan: &LogicalPlan) -> bool {
+    !matches!(Step::of(plan), Some(Step::Shuffle(_))) && plan.inputs().into_iter().all(is_of_a_mapper)
 }
 
 fn staged_file(location: Location, size: u64) -> DataFile {

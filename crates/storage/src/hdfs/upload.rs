@@ -43,9 +43,9 @@ struct Unconfirmed {
 
 impl Unconfirmed {
     /// `finished` tells how many bytes are in finished blocks.
-    fn keep(&mut self, bytes: &[u8], finished: impl FnOnce() -> io::Result<u64>) -> io::Result<()> {
+    fn keep(&mut self, bytes: &[u8], finished: impl FnOnce() -> u64) -> io::Result<()> {
         if self.segments.back().is_none_or(|(length, _)| *length >= SEGMENT) {
-            let (finished, mut spare) = (if self.segments.is_empty() { 0 } else { finished()? }, None);
+            let (finished, mut spare) = (if self.segments.is_empty() { 0 } else { finished() }, None);
             while let Some(&(length, _)) =
                 self.segments.front().filter(|(length, _)| self.start + length <= finished)
             {
@@ -75,7 +75,7 @@ impl Upload {
             Writer::Java(mut java) => java.write_all(&lot).map(|()| java)?,
             Writer::Native(mut native, mut kept) => {
                 let finished =
-                    || hdfs.ask(hdfs.client.read(&self.path)).map(|file| file.file_length() as u64);
+                    || hdfs.ask(hdfs.client.read(&self.path)).map_or(0, |file| file.file_length() as u64);
                 kept.take_if(|kept| kept.keep(&lot, finished).is_err());
                 let sent = hdfs
                     .transfer(native.write_bytes(lot.into()))
