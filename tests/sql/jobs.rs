@@ -124,7 +124,7 @@ fn a_file_with_line_breaks_in_its_values_goes_to_one_task() {
     let said = same_rows(&dir, "select k, length(v) from 't.csv'", &format!("{SPLIT}=3000"));
     assert!(said.contains("trying this stage again with each such file in one task"), "{said}");
     // No task would come to the start of this value, and fail.
-    dir.sh(r#"(echo k,v; yes 2,real | head -n 200000; echo '2,"'; yes 666,phantom | head -n 300000; echo '"') >t.csv"#).ok();
+    dir.sh(r#"(echo k,v; seq 200000 | sed s/.*/2,real/; echo '2,"'; seq 300000 | sed s/.*/666,phantom/; echo '"') >t.csv"#).ok();
     same_rows(
         &dir,
         "select distinct k from (select * from 't.csv' limit 100000) t",
@@ -207,11 +207,11 @@ fn a_star_of_ten_terabytes_has_a_bounded_plan() {
     let dir = Dir::new();
     let table = |name: &str, files: u64, megabytes: u64, keys: [u64; 3]| {
         let keys = |row: u64| keys.map(|most| (row * 2_654_435_761 % most).to_string()).join("\t");
-        let rows: String =
-            (0..3000).map(|row| format!("{}\t{row:09} {}\n", keys(row), "x".repeat(80))).collect();
+        let row = |row: u64| format!("{}\t{row:09} {}\n", keys(row), "x".repeat(80));
         for number in 0..files {
-            let name = format!("{name}/{number:06}");
-            dir.write(&name, if number % files.div_ceil(8) == 0 { &rows } else { "" });
+            let (name, rows) =
+                (format!("{name}/{number:06}"), if number % files.div_ceil(8) == 0 { 3000 } else { 0 });
+            dir.write(&name, (0..rows).map(|index| row(3001 * number + index)).collect::<String>());
             std::fs::File::options()
                 .write(true)
                 .open(dir.path(&name))

@@ -39,8 +39,10 @@ impl Sizing<'_> {
 
     pub fn of(&self, stage: &Stage, mappers: u64) -> JobSize {
         let (containers, sizes, reducers) = (self.containers, stage.sizes, stage.reducers as u64);
-        let (is_alone, for_held) =
-            ((mappers, reducers) == (1, 0), sizes.held.saturating_mul(BUDGET_FOR_EACH_HELD));
+        let (is_alone, for_held) = (
+            (mappers, reducers) == (1, 0),
+            sizes.held.map(|bytes| bytes.saturating_mul(BUDGET_FOR_EACH_HELD)),
+        );
         let sort_buffer_mb =
             if reducers > 0 { containers.sort_buffer_mb(sizes.shuffled / mappers) } else { 0 };
         let heaps = [MAP_ONLY_HEAP_MB + sort_buffer_mb, containers.reducer_heap_mb(sizes.shuffled)];
@@ -48,8 +50,8 @@ impl Sizing<'_> {
             if is_alone { (sizes.input / 2).min(4 * GIB) } else { (sizes.input / mappers / 4).min(GIB / 2) };
         let for_reducer = (sizes.shuffled / reducers.max(1)).min(GIB) * 2;
         let budgets = [
-            self.budget("map", heaps[0], for_held.saturating_add(for_mapper)),
-            self.budget("reduce", heaps[1], for_held.saturating_add(for_reducer)),
+            self.budget("map", heaps[0], for_held[0].saturating_add(for_mapper)),
+            self.budget("reduce", heaps[1], for_held[1].saturating_add(for_reducer)),
         ];
         // Any node that can run a master and a task has two cores, unless the site says otherwise.
         let most_cores = containers

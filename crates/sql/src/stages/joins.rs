@@ -58,7 +58,13 @@ impl Meeting<'_> {
             right: Arc::new(right.plan),
             ..self.join.clone()
         });
-        Fragment { plan, phase, held: left.held + right.held, shuffled: left.shuffled + right.shuffled }
+        Fragment {
+            plan,
+            phase,
+            held: left.held + right.held,
+            held_before: left.held_before.max(right.held_before),
+            shuffled: left.shuffled + right.shuffled,
+        }
     }
 }
 

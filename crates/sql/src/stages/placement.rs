@@ -179,7 +179,8 @@ impl Stager<'_> {
         Ok(Fragment {
             plan: Step::Shuffle(Arc::new(route)).over(vec![input.plan], schema),
             phase: Phase::Reduce(None),
-            held: input.held,
+            held: 0.0,
+            held_before: input.held,
             shuffled,
         })
     }

@@ -44,7 +44,8 @@ pub struct Stage {
 #[derive(Clone, Copy, Default)]
 pub struct Sizes {
     pub input: u64,
-    pub held: u64,
+    /// By a mapper, and by a reducer.
+    pub held: [u64; 2],
     pub shuffled: u64,
 }
 

@@ -34,8 +34,9 @@ pub const MOST_KEYS: u64 = 64 << 20;
 pub struct Fragment {
     pub plan: LogicalPlan,
     pub phase: Phase,
-    /// The estimated bytes of what its tasks hold, and of what they shuffle.
+    /// The estimated bytes of what its last tasks hold, what any mappers before those hold, and what is shuffled.
     pub held: f64,
+    pub held_before: f64,
     pub shuffled: f64,
 }
 
@@ -86,7 +87,7 @@ pub struct Stager<'a> {
 
 impl Fragment {
     pub fn new(plan: LogicalPlan, phase: Phase) -> Fragment {
-        Fragment { plan, phase, held: 0.0, shuffled: 0.0 }
+        Fragment { plan, phase, held: 0.0, held_before: 0.0, shuffled: 0.0 }
     }
 
     pub fn is_reduced(&self) -> bool {
@@ -224,8 +225,15 @@ impl<'a> Stager<'a> {
                 )
             }
         };
-        let sizes =
-            Sizes { input: reads.all, held: fragment.held as u64, shuffled: fragment.shuffled as u64 };
+        let sizes = Sizes {
+            input: reads.all,
+            held: if reducers > 0 {
+                [fragment.held_before as u64, fragment.held as u64]
+            } else {
+                [fragment.held as u64, 0]
+            },
+            shuffled: fragment.shuffled as u64,
+        };
         Ok((
             Stage {
                 number,
