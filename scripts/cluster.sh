@@ -180,7 +180,8 @@ stop() {
   for process in /proc/[0-9]*; do
     if grep -qsazxF "MRJOIN_CLUSTER=$dir" "$process/environ"; then kill -KILL "${process#/proc/}" 2>/dev/null || true; fi
   done
-  rm -rf "$dir"
+  # A process that is being killed may still make a file.
+  rm -rf "$dir" 2>/dev/null || (sleep 2 && rm -rf "$dir")
 }
 
 start() {

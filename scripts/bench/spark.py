@@ -21,7 +21,6 @@ SETTINGS = {
     "spark.executor.cores": 2,
     "spark.executor.memory": "8g",
     "spark.driver.memory": "4g",
-    "spark.sql.autoBroadcastJoinThreshold": "256m",
     "spark.sql.shuffle.partitions": 8,
     "spark.ui.enabled": "false",
     "spark.log.level": "WARN",
@@ -76,7 +75,7 @@ def measured(command: str, output: str, repeats: int) -> Job:
         rows = output_of(f"rm -rf {copy}; hadoop fs -get /out {copy}; {PEERS} digest '{copy}/part-*'; rm -r {copy}")
     else:
         rows = digest("hadoop fs -cat '/out/part-*'")
-    while "application_" in output_of("yarn application -list"):
+    while len(summaries()) < LOG.read_text().count("Storing application with id"):
         time.sleep(1)
     memory, cores = (sum(map(int, figures)) // repeats for figures in zip(*summaries()[before:]))
     return Job(run.seconds, cores, memory / 1024, rows)
@@ -101,7 +100,9 @@ def suite(scale: int, repeats: int) -> None:
                 ours = measured(f"mrjoin submit -f {script} --output-format {output} -o /out", output, repeats)
                 script.write_text(their_script)
                 job = f"scripts/bench/spark_job.py {script} {output} /out"
-                theirs = measured(f"spark-submit --master yarn {settings} {job}", output, repeats)
+                # It goes by a file's size, and at 256m runs out of memory in query 5 from Parquet.
+                limit = "spark.sql.autoBroadcastJoinThreshold=" + ("64m" if form != output else "256m")
+                theirs = measured(f"spark-submit --master yarn {settings} --conf {limit} {job}", output, repeats)
                 if ours.rows != theirs.rows:
                     raise SystemExit(f"{name} gives other rows than Spark: {ours.rows} against {theirs.rows}")
                 ratios.append(theirs.seconds / ours.seconds)
