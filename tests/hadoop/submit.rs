@@ -334,9 +334,20 @@ fn shipped_files_with_one_last_name_all_arrive() {
         .write("t/b/000000_0", "2\ty\n")
         .sh("hadoop fs -mkdir -p $H; hadoop fs -put t a.txt $H")
         .ok();
-    // Hadoop leaves a file in place only if its URI spells the default file system alike.
-    let at = "hdfs://127.0.0.1:9000$H";
-    dir.sh(&format!("mrjoin submit {at}/a.txt {at}/t -o {at}/out; hadoop fs -cat $H/out/part-*"))
+    // Hadoop leaves a file in place only if its URI spells the default file system alike, and this is another name for it.
+    let alias = [
+        ("dfs.nameservices", "alias"),
+        ("dfs.ha.namenodes.alias", "a,b"),
+        ("dfs.namenode.rpc-address.alias.a", "hadoop01:9000"),
+        ("dfs.namenode.rpc-address.alias.b", "hadoop01:9000"),
+        (
+            "dfs.client.failover.proxy.provider.alias",
+            "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider",
+        ),
+    ];
+    let (settings, at) =
+        (alias.map(|(name, value)| super::set("hdfs", name, value)).join("\n"), "hdfs://alias$H");
+    dir.sh(&format!("{settings}; mrjoin submit {at}/a.txt {at}/t -o {at}/out; hadoop fs -cat $H/out/part-*"))
         .prints("1\thuangbo\tx\n2\txuzheng\ty\n");
 }
 
