@@ -119,4 +119,8 @@ fn slow_erasure_coding_is_kept_and_survives_a_lost_node() {
         .prints("XOR-2-1-1024k\n");
     let first_block = "$(find cluster/dn? -name 'blk_-*' ! -name '*.meta' -size +1M -printf '%f %p\\n' | sort | tail -n 1 | cut -d' ' -f2)";
     cluster.sh(&format!("rm {first_block}; hadoop fs -cat /out/part-00000 | cmp - n")).ok();
+    cluster.sh("hadoop fs -mkdir /out/plain; hdfs ec -setPolicy -path /out/plain -replicate").ok();
+    cluster
+        .sh("mrjoin run a.txt b.txt -o $FS/out/plain; hdfs ec -getPolicy -path /out/plain")
+        .prints("The erasure coding policy of /out/plain is unspecified\n");
 }

@@ -69,14 +69,17 @@ impl Hdfs {
         if coding != self.erasure_coding(parent)? {
             self.tell(
                 "setErasureCodingPolicy",
-                Path { policy: coding.or(Some("REPLICATION".into())), ..to.into() },
+                Path { policy: coding.or(Some(ErasureCoding::NONE.into())), ..to.into() },
             )?;
         }
         Ok(())
     }
 
     pub(super) fn erasure_coding(&self, path: &str) -> io::Result<Option<String>> {
-        Ok(self.get::<ErasureCoding>("getErasureCodingPolicy", Path::from(path))?.map(|policy| policy.name))
+        Ok(self
+            .get::<ErasureCoding>("getErasureCodingPolicy", Path::from(path))?
+            .map(ErasureCoding::into_name)
+            .filter(|name| name != ErasureCoding::NONE))
     }
 
     fn copy_quotas(&self, from: &str, to: &str) -> io::Result<()> {

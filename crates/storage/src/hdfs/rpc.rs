@@ -48,8 +48,27 @@ pub struct Named {
 
 #[derive(Clone, PartialEq, Message)]
 pub struct ErasureCoding {
-    #[prost(string, tag = "1")]
-    pub name: String,
+    #[prost(string, optional, tag = "1")]
+    name: Option<String>,
+    #[prost(uint32, tag = "4")]
+    id: u32,
+}
+
+impl ErasureCoding {
+    pub const NONE: &str = "replication";
+
+    /// Hadoop's own policies come without their names.
+    pub fn into_name(self) -> String {
+        const BY_ID: [&str; 6] = [
+            ErasureCoding::NONE,
+            "RS-6-3-1024k",
+            "RS-3-2-1024k",
+            "RS-LEGACY-6-3-1024k",
+            "XOR-2-1-1024k",
+            "RS-10-4-1024k",
+        ];
+        self.name.or(BY_ID.get(self.id as usize).map(|&name| name.into())).unwrap_or_default()
+    }
 }
 
 #[derive(Clone, PartialEq, Message)]
