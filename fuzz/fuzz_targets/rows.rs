@@ -30,7 +30,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert_eq!(rows, scan(text, format, usize::from(*chunk_size) + 1));
 
     let writing = Writing { format: Format::new(Delimiter::COMMA, None), line_breaks: LineBreaks::Quoted };
-    for (_, values) in rows.into_iter().flatten().filter(|(_, values)| !values[0].starts_with("\u{feff}".as_bytes())) {
+    for (_, values) in
+        rows.into_iter().flatten().filter(|(_, values)| !values[0].starts_with("\u{feff}".as_bytes()))
+    {
         let mut line = Vec::new();
         writing.write_all(values.iter().map(|value| Value::Plain(value)), &mut line).unwrap();
         line.push(b'\n');

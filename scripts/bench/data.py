@@ -69,7 +69,7 @@ def generated(name: str, scale: float) -> Path:
 @functools.cache
 def columns(name: str) -> dict[str, str]:
     """Each with DuckDB's name for its type."""
-    return {column: kind for column, kind, *_ in duckdb.sql(f"describe from '{generated(name, 0.01)}'").fetchall()}
+    return {column: kind for column, kind, *_ in duckdb.execute(f"describe from '{generated(name, 0.01)}'").fetchall()}
 
 
 def stored(name: str, scale: float, form: str) -> Path:

@@ -25,7 +25,9 @@ def on_master(command: str) -> str:
 
 def received() -> int:
     """The bytes that have gone to the three workers."""
-    return sum(map(int, re.findall(r'"tx":{"bytes":(\d+)', output_of(on_master("ip -json -stats link show type veth")))))
+    return sum(
+        map(int, re.findall(r'"tx":{"bytes":(\d+)', output_of(on_master("ip -json -stats link show type veth"))))
+    )
 
 
 def suite(scale: int, repeats: int) -> None:

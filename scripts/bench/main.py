@@ -2,6 +2,7 @@
 
 import argparse
 import shlex
+from collections.abc import Callable
 from functools import partial
 
 import cluster
@@ -120,7 +121,7 @@ def parquet(scale: int, repeats: int) -> None:
 
 
 # Each with its usual scale factor and number of runs.
-SUITES = {
+SUITES: dict[str, tuple[Callable[[int, int], None], int, int]] = {
     "local": (one_machine, 1, 3),
     "tpch": (partial(tpch.suite, "text"), 1, 3),
     "parquet": (parquet, 1, 3),

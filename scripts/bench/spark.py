@@ -40,7 +40,9 @@ def view(name: str, form: str, types: dict[str, str]) -> str:
     if form == "parquet":
         return f"create temporary view {name}_ using parquet options (path '/{form}/{name}');\n"
     columns = ", ".join(f"{column} {kind.replace('VARCHAR', 'string')}" for column, kind in types.items())
-    return f"create temporary view {name}_ ({columns}) using csv options (path '/{form}/{name}', sep '\\t', quote '');\n"
+    return (
+        f"create temporary view {name}_ ({columns}) using csv options (path '/{form}/{name}', sep '\\t', quote '');\n"
+    )
 
 
 def of_chain(chain: list[data.Join], form: str) -> tuple[str, str]:
@@ -48,7 +50,9 @@ def of_chain(chain: list[data.Join], form: str) -> tuple[str, str]:
     views = []
 
     def in_spark(name: str, keys: list[int]) -> str:
-        views.append(view(name, form, {f"c{n}": "bigint" if n in keys else "string" for n in range(1, data.WIDTHS[name] + 1)}))
+        views.append(
+            view(name, form, {f"c{n}": "bigint" if n in keys else "string" for n in range(1, data.WIDTHS[name] + 1)})
+        )
         return f"{name}_ {data.numbered(name)}"
 
     theirs = data.sql_of(chain, in_spark)
@@ -107,5 +111,12 @@ def suite(scale: int, repeats: int) -> None:
                     raise SystemExit(f"{name} gives other rows than Spark: {ours.rows} against {theirs.rows}")
                 ratios.append(theirs.seconds / ours.seconds)
                 times = (f"{ours.seconds:.1f}", f"{theirs.seconds:.1f}", f"{ratios[-1]:.2f}")
-                row(name, *times, ours.core_seconds, theirs.core_seconds, round(ours.gib_seconds), round(theirs.gib_seconds))
+                row(
+                    name,
+                    *times,
+                    ours.core_seconds,
+                    theirs.core_seconds,
+                    round(ours.gib_seconds),
+                    round(theirs.gib_seconds),
+                )
             row("Geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}", "", "", "", "")

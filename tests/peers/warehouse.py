@@ -91,9 +91,7 @@ def dynamic_partitions_are_escaped_and_registered():
     agree("select * from shop.odd")
     agree("select * from shop.odd where kind = 'a/b'")
     # As after a crash between the files and the metastore.
-    run(
-        "alter table shop.odd drop partition (kind='a+b', m=3)"
-    )
+    run("alter table shop.odd drop partition (kind='a+b', m=3)")
     assert ours("insert overwrite table shop.odd partition (kind='a+b', m='03') select 7") == []
     assert in_spark("refresh table shop.odd; select n from shop.odd where m = 3") == [["7"]]
 

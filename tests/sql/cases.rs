@@ -66,7 +66,9 @@ impl Case {
             );
         }
         let ran = dir.write("query.sql", sql).sh(&format!("mrjoin {way} -f query.sql {flags}"));
-        let ran = if way != "run" && self.rows.is_some() { ran.says("running job_") } else { ran };
+        // This one is settled by its subqueries, which the client runs.
+        let needs_a_job = way != "run" && self.rows.is_some() && self.name != "not-in-with-a-null";
+        let ran = if needs_a_job { ran.says("running job_") } else { ran };
         let Some(rows) = &self.rows else {
             let code = if ["unknown-column", "a-function-that-is-not-there"].contains(&self.name.as_str()) {
                 2
