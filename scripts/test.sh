@@ -25,7 +25,7 @@ prepare_slow_tests() {
   conda_tool glibc sysroot_linux-64=2.17
   rm -f target/mrjoin-*.tar.gz
   scripts/package.sh
-  cargo install --quiet --locked --force --git "file://$PWD" --root target/installed --target-dir target/install mrjoin
+  cargo install --quiet --locked --force --git "file://$PWD" --root target/installed --target-dir target mrjoin
 }
 
 run_tests() {

@@ -7,7 +7,8 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 use log::LevelFilter;
 use mrjoin_core::error::{Context, Kind, Result};
-use mrjoin_core::exit;
+use mrjoin_core::shuffle::readable;
+use mrjoin_core::{exit, files};
 use mrjoin_storage::interrupt;
 
 use super::run::RunFlags;
@@ -17,10 +18,11 @@ const EXAMPLES: &str = "\
 Examples:
   mrjoin run orders.txt pdts.txt --on 2=1
   mrjoin run hdfs://hadoop01:9000/data/orders products.csv --on product_id=id -o joined.tsv
+  mrjoin run -e \"select * from 'orders.csv' o join 'products.csv' p on o.product_id = p.id where p.price > 10\"
   mrjoin submit /data/orders /data/products --on product_id=id -o /data/joined
   mrjoin submit -f nightly.hql --hivevar day=2026-12-31";
 
-/// Joins text tables, on this machine or on Hadoop
+/// Joins tables, by flags or with SQL, on this machine or on Hadoop
 #[derive(Debug, clap::Parser)]
 #[command(name = "mrjoin", version, after_help = EXAMPLES)]
 pub struct Cli {
@@ -36,6 +38,8 @@ enum Command {
     /// Plan Hadoop Streaming jobs, and run them
     #[command(after_help = EXAMPLES)]
     Submit(Box<SubmitFlags>),
+    /// Print the lines of reduce-join-mapper, from standard input, in words
+    ShowShuffle,
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Write the man pages into a folder
@@ -57,7 +61,7 @@ impl Cli {
             Command::Stage(flags) => return flags.main(),
             Command::Run(flags) => flags.common.report.log_level(),
             Command::Submit(flags) => flags.common.report.log_level(),
-            Command::Completions { .. } | Command::Man { .. } => LevelFilter::Info,
+            Command::ShowShuffle | Command::Completions { .. } | Command::Man { .. } => LevelFilter::Info,
         };
         exit::start_logging("mrjoin", level);
         exit::code(interrupt::watch().and_then(|()| self.command.run()))
@@ -69,6 +73,7 @@ impl Command {
         match self {
             Command::Run(flags) => flags.run(),
             Command::Submit(flags) => flags.run(),
+            Command::ShowShuffle => readable::show(files::stdin()?, files::stdout()?),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "mrjoin", &mut script);

@@ -15,15 +15,18 @@ pub enum Destination {
 pub struct Part {
     pub suffix: &'static str,
     pub codec: Option<Codec>,
+    /// For compressing it.
+    pub threads: usize,
 }
 
 impl Part {
-    pub fn of(folder: &Location, is_parquet: bool, codec: Option<Codec>) -> Part {
+    pub fn of(folder: &Location, is_parquet: bool, codec: Option<Codec>, threads: usize) -> Part {
         match is_parquet {
-            true => Part { suffix: ".parquet", codec: None },
+            true => Part { suffix: ".parquet", codec: None, threads },
             false => Part {
                 suffix: if Delimiter::of_file(folder.name()) == Some(Delimiter::COMMA) { ".csv" } else { "" },
                 codec: codec.or(Codec::of_file(folder.name())),
+                threads,
             },
         }
     }
@@ -35,6 +38,7 @@ impl Destination {
         output: Option<(&str, &Location)>,
         overwrite: bool,
         is_parquet: bool,
+        threads: usize,
         inputs: impl IntoIterator<Item = &'a DataFile>,
     ) -> Result<(Destination, Box<dyn Finish>)> {
         let Some((path, target)) = output else {
@@ -47,10 +51,10 @@ impl Destination {
             let (staged, writer) = StagedFile::create(target, inputs)?;
             return Ok((
                 Destination::File(staged),
-                Codec::wrap(codec, writer).context(Kind::Output, target)?,
+                Codec::wrap(codec, threads, writer).context(Kind::Output, target)?,
             ));
         }
-        Destination::folder(target, &Part::of(target, is_parquet, None), overwrite, inputs)
+        Destination::folder(target, &Part::of(target, is_parquet, None, threads), overwrite, inputs)
     }
 
     pub fn folder<'a>(
@@ -61,7 +65,8 @@ impl Destination {
     ) -> Result<(Destination, Box<dyn Finish>)> {
         let mut staged = StagedFolder::plan(target, overwrite, inputs)?;
         staged.begin()?;
-        let writer = staged.content().create_part(&format!("part-00000{}", part.suffix), part.codec)?;
+        let writer =
+            staged.content().create_part(&format!("part-00000{}", part.suffix), part.codec, part.threads)?;
         Ok((Destination::Folder(staged), writer))
     }
 

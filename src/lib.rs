@@ -14,5 +14,6 @@ mod sample;
 mod stream;
 mod submit;
 mod tables;
+mod terminal;
 
 pub use cli::Cli;

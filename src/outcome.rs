@@ -57,7 +57,14 @@ impl ReportFlags {
     /// Opens the report's file. `paths` are all the others on the command line, of which it may be none.
     pub fn open<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Result<Outcome<'_>> {
         let report = self.report.as_deref().map(|file| Report::open(file, paths)).transpose()?;
-        Ok(Outcome { flags: self, report, plan: Value::Null, account: Value::Null, hints: Vec::new() })
+        Ok(Outcome {
+            flags: self,
+            report,
+            plan: Value::Null,
+            account: Value::Null,
+            hints: Vec::new(),
+            hints_shown: 0,
+        })
     }
 }
 
@@ -67,6 +74,8 @@ pub struct Outcome<'a> {
     pub plan: Value,
     pub account: Value,
     hints: Vec<String>,
+    /// Those of a script's earlier statements.
+    hints_shown: usize,
 }
 
 impl Outcome<'_> {
@@ -93,10 +102,14 @@ impl Outcome<'_> {
                     output.map(|output| (output, header)),
                 )
             });
-        self.conclude(verdict, output.is_some())
+        self.conclude(verdict, account.written, output.is_some())
     }
 
-    pub fn conclude(&mut self, verdict: Result<()>, has_output: bool) -> Result<()> {
+    /// Ends the account, which says "written" only of rows that stay.
+    pub fn conclude(&mut self, verdict: Result<()>, rows: u64, has_output: bool) -> Result<()> {
+        log::info!("output: {rows} {}", if verdict.is_err() && has_output { "discarded" } else { "written" });
+        self.hints[self.hints_shown..].iter().for_each(|hint| log::info!("hint: {hint}"));
+        self.hints_shown = self.hints.len();
         let consequence = if has_output { "; no output was replaced" } else { "" };
         verdict.map_err(|error| Error { message: error.message + consequence, ..error })?;
         self.begin_report()
@@ -113,8 +126,7 @@ impl Outcome<'_> {
                     )
                 }
                 Finding::Misread(hint) | Finding::NoMatch(hint) | Finding::Hint(hint) => {
-                    log::info!("hint: {hint}");
-                    self.hints.push(hint);
+                    self.hints.push(hint)
                 }
             }
         }
@@ -196,5 +208,6 @@ fn has_rows(output: &Location, header: &[u8]) -> bool {
 
 pub fn figures_of(account: &Account, side: Side) -> Map<String, Value> {
     let figures = account.figures(side).into_iter().map(|(name, n)| (name.into(), n.into()));
-    figures.chain([("unmatched_keys".into(), json!(account.tables[side].unmatched_keys))]).collect()
+    let keys = Vec::from_iter(account.tables[side].top_unmatched_keys().into_iter().map(|(key, _)| key));
+    figures.chain([("unmatched_keys".into(), json!(keys))]).collect()
 }

@@ -23,6 +23,7 @@ use super::outcome::Outcome;
 use super::progress::{self, Watched};
 use super::query::{self, Request};
 use super::tables::Tables;
+use super::terminal::{Terminal, is_read_by_a_person};
 
 #[derive(Debug, clap::Args)]
 pub struct RunFlags {
@@ -67,12 +68,16 @@ impl RunFlags {
             }
             let bound = Bound::new(spec, tables, LineBreaks::Quoted)?;
             let target = output.map(|path| mounts.locate(path)).transpose()?;
-            let (destination, writer) = Destination::open(
+            let (destination, mut writer) = Destination::open(
                 output.zip(target.as_ref()),
                 self.common.overwrite,
                 false,
+                threads,
                 bound.tables.files(),
             )?;
+            if is_read_by_a_person(output, &bound.spec) {
+                writer = Terminal::wrap(&bound.plan.layout, writer);
+            }
             let account =
                 join(&bound, threads, Outlet::new(output.unwrap_or(STANDARD_OUTPUT), writer), outcome)?;
             outcome.judge(account, &bound, target.as_ref())?;

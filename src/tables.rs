@@ -144,7 +144,7 @@ fn sort_inputs(
     }
     let input_depth = |uri: &str, file: &DataFile| Uri::parse(uri).components().len() - file.nesting;
     let mut tables = Sides::<Vec<DataFile>>::default();
-    let mut picking = Sides::<Vec<String>>::default();
+    let mut picking = Sides::<bool>::default();
     for side in Side::BOTH {
         for path in paths[side] {
             let name = Name::new(path, &directory);
@@ -152,21 +152,20 @@ fn sort_inputs(
                 .iter()
                 .any(|(uri, file)| name.depth_in(&Uri::parse(uri), input_depth(uri, file)).is_some())
             {
-                picking[side].push(path.clone());
+                picking[side] = true;
             } else {
                 tables[side].extend(list(path).map_err(|error| error.at(format_args!("--{side}")))?);
             }
         }
     }
-    let mut names = Names::new(Sides::new(|side| &picking[side][..]), &directory);
-    names.rest = Side::BOTH.into_iter().find(|&side| paths[side].is_empty());
+    let names = Names::new(paths, &directory);
     for (uri, file) in pool {
         let membership = names.classify(&uri, Some(input_depth(&uri, &file)))?;
         let nesting = Uri::parse(&uri).components().len() - membership.depth;
         membership.sides.iter().for_each(|&side| tables[side].push(DataFile { nesting, ..file.clone() }));
     }
     match Side::BOTH.into_iter().find(|&side| paths[side].is_empty() && tables[side].is_empty()) {
-        Some(side) if !picking[side.other()].is_empty() => {
+        Some(side) if picking[side.other()] => {
             bail!(Usage, "--{} matches every input file, which leaves no {side} table", side.other())
         }
         _ => Ok(tables),

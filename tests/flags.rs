@@ -145,3 +145,61 @@ fn inputs_are_sorted_into_tables() {
 fn completions_and_man_pages_come_from_the_flags() {
     Dir::new().sh(r"mrjoin completions bash >c; grep -q -e --min-matched c; mrjoin man m; grep -q 'bad\\-rows' m/mrjoin-run.1").ok();
 }
+
+#[test]
+fn select_renames_and_takes_open_ranges() {
+    let dir = Dir::new();
+    dir.write("f.csv", "id,carrier,known as,delay\n1,UA,x,5\n2,ZZ,y,6\n")
+        .write("a.csv", "carrier,name\nUA,United\n");
+    let select = |items: &str| format!("--on carrier --how left --select '{items}'");
+    for (items, expected) in [
+        ("left.*,name as airline", "id,carrier,known as,delay,airline\n1,UA,x,5,United\n2,ZZ,y,6,\n"),
+        ("right.*, left.3-", "carrier,name,known as,delay\nUA,United,x,5\n,,y,6\n"),
+        ("key AS \"7\",left.\"known as\" as name,right.2", "7,name,name_right\nUA,x,United\nZZ,y,\n"),
+    ] {
+        let flags = select(items);
+        dir.sh(&format!("mrjoin run f.csv a.csv {flags}")).prints(expected);
+        dir.sh(&format!("map-join-mapper f.csv --right a.csv {flags}")).prints(expected);
+        dir.sh(&format!("reduce-join-mapper f.csv a.csv {flags} | sort | reduce-join-reducer"))
+            .prints(expected);
+    }
+    dir.sh("mrjoin run a.txt b.txt --select 'key as id,right.2 as movie'")
+        .prints("id\tmovie\n1\t1\n1\t2\n1\t3\n");
+    dir.sh("mrjoin run a.txt b.txt --select 'key as id,right.2'").fails(2, "names only some");
+    for (items, words) in
+        [("left.5-", "no column 5"), ("left.* as x", "several columns"), ("*", "left.* or right.*")]
+    {
+        dir.sh(&format!("mrjoin run f.csv a.csv {}", select(items))).fails(2, words);
+    }
+}
+
+#[test]
+fn clauses_as_flags_point_to_sql() {
+    for flags in ["--where 'a > 1'", "--limit 10", "--limit", "--order-by=name"] {
+        Dir::new().sh(&format!("mrjoin run a.txt b.txt {flags}")).fails(2, "write SQL: mrjoin run -e");
+    }
+}
+
+#[test]
+fn a_file_of_neither_table_is_shown_with_both_names() {
+    let dir = Dir::new();
+    dir.write("t/dt=1/p", "1\n").write("t/dt=2/p", "1\n");
+    dir.sh("mrjoin run t --left dt=1 --right b.txt")
+        .fails(2, "t/dt=2/p is in neither --left dt=1 nor --right b.txt");
+}
+
+#[test]
+fn the_flag_that_is_suggested_for_a_header_works() {
+    let dir = Dir::new();
+    dir.write("numbers", "code\tprice\n1\t5\n2\t6\n3\t7\n").write("words", "id\tfilm\n1\tUp\n");
+    dir.write("named", "id\tname\n1\tAnn\n");
+    for (inputs, names, flag, row) in [
+        ("a.txt numbers", "id,cost", "--right-skip 1", "1\thuangbo\t5\n"),
+        ("a.txt numbers", "code,price", "--right-header", "1\thuangbo\t5\n"),
+        ("named words --left-header", "key,title", "--right-skip 1", "1\tAnn\tUp\n"),
+    ] {
+        let command = format!("mrjoin run {inputs} --right-columns {names} --no-output-header");
+        dir.sh(&command).fails(4, &format!("use {flag},"));
+        dir.sh(&format!("{command} {flag} | sed -n 1p")).prints(row);
+    }
+}

@@ -163,3 +163,24 @@ pub fn check_flights(dir: &Dir, folder: &str) {
         dir.sh(&format!("{join} | wc -l")).prints(&format!("{rows}\n"));
     }
 }
+
+#[test]
+fn large_compressed_files_go_out_and_come_back() {
+    let dir = Dir::new();
+    dir.sh(&crate::util::numbered_tables(150_000)).ok();
+    for (suffix, threads) in [("gz", 1), ("gz", 4), ("zst", 4)] {
+        dir.sh(&format!(
+            "mrjoin run l r --how left --threads {threads} -o out.{suffix}
+             mrjoin run out.{suffix} l --how semi | sort | cmp - expected
+             head -c -20 out.{suffix} >cut.{suffix}"
+        ))
+        .ok();
+        dir.sh(&format!("mrjoin run cut.{suffix} l --how semi -o kept"))
+            .fails(3, &format!("cut.{suffix}: line 1"));
+    }
+    // The trailer gives the length of the last member, so there is only one.
+    dir.sh(
+        "gzip -dc out.gz | sort | cmp - expected; [ $(tail -c 4 out.gz | od -An -tu4) = $(wc -c <expected) ]",
+    )
+    .ok();
+}

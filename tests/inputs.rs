@@ -103,3 +103,21 @@ fn a_partition_above_the_table_is_a_column_only_if_it_is_named() {
     }
     dir.sh("mrjoin run own/dt=1 days --on dt=1").prints("3\ta\tWed\n");
 }
+
+#[test]
+fn every_thread_gets_a_failed_inputs_first_error() {
+    use mrjoin_core::input::Source;
+    use mrjoin_core::plan::{RowRules, TableDef, TableId};
+    let dir = Dir::new();
+    let good =
+        format!("\u{feff}{}", "1\n".repeat(100_000)).encode_utf16().flat_map(u16::to_be_bytes).collect();
+    dir.write("t", [good, b"\xD8\x3D\0\n".to_vec()].concat());
+    let file =
+        mrjoin_core::files::list_table(&mrjoin_core::files::local(dir.path("t").to_str().unwrap())).unwrap();
+    let rules = RowRules { bad_rows: mrjoin_core::spec::BadRows::Fail, as_is: false, is_declared: false };
+    let def = TableDef::new(TableId::Named("t".into()), Default::default(), rules);
+    let mut source = Source::open(file[0].part(mrjoin_core::rows::LineBreaks::Quoted), &def).unwrap();
+    let outcomes = (0..20).map(|_| source.next_chunk(&mut Default::default()).map_err(|error| error.message));
+    let after: Vec<_> = outcomes.skip_while(|outcome| outcome == &Ok(true)).collect();
+    assert!(after[0].is_err() && after.iter().all(|outcome| *outcome == after[0]), "{after:?}");
+}

@@ -1,6 +1,6 @@
 //! An output is replaced whole or not at all.
 
-use crate::util::{Dir, FOUNDING_REDUCE};
+use crate::util::{Dir, FOUNDING_REDUCE, latin};
 
 const NO_LITTER: &str = "find . -name '.mrjoin-*' -o -path './tmp/*'";
 
@@ -189,4 +189,40 @@ fn a_suffix_never_promises_another_format() {
     for name in ["x.json", "x.JSONL.gz", "x.xml"] {
         Dir::new().sh(&format!("mrjoin run a.txt b.txt -o {name}")).fails(2, "delimited text");
     }
+}
+
+#[test]
+fn rows_that_replace_nothing_are_not_called_written() {
+    for join in ["a.txt b.txt", "-e \"select * from 'a.txt' a join 'b.txt' b using (_c0)\""] {
+        let ran =
+            Dir::new().sh(&format!("mrjoin run {join} -o out --min-rows 9")).fails(9, "output: 3 discarded");
+        assert!(!ran.stderr.contains("written"), "{ran:?}");
+    }
+}
+
+#[test]
+fn unmatched_keys_are_shown_by_frequency() {
+    let dir = Dir::new();
+    dir.sh("(seq 500; seq 40 | sed 's/.*/often/'; seq 9 | sed 's/.*/seldom/') >few; (seq 90000; cat few few) >many").ok();
+    for join in [
+        "few b.txt --how left",
+        "-e \"select * from 'few' f(k) left join 'b.txt' b(k, v) on f.k = b.k order by v\"",
+    ] {
+        dir.sh(&format!("mrjoin run {join} -o out"))
+            .ok()
+            .says(r#"(such as "often" ×40, "seldom" ×9, "10" ×1)"#);
+    }
+    dir.sh("seq 20000 | sed 's/.*/often/' >>many; mrjoin run many b.txt -o out 2>&1 | grep -c 'such as \"often\" ×[0-9]*+,'")
+        .prints("1\n");
+}
+
+#[test]
+fn a_terminal_gets_a_table() {
+    let dir = Dir::new();
+    dir.write("l.csv", "id,name\n1,\"Lee, Bo\"\n10,\x1b\n").write("r.csv", "id\n1\n10\n");
+    let shown = |flags: &str| dir.sh(&format!("script -qec 'mrjoin run -q {flags}' /dev/null | tr -d '\\r'"));
+    shown("l.csv r.csv --on id").prints("id  name\n--  -------\n 1  Lee, Bo\n10  \\u{1b}\n");
+    shown("a.txt b.txt --output-delimiter tab").prints(FOUNDING_REDUCE);
+    dir.sh("seq 100000 >n").ok();
+    assert!(shown("n n").ok().stdout.ends_with(&latin("and 99960 more rows; -o or a pipe takes them all\n")));
 }

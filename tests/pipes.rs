@@ -124,3 +124,12 @@ fn a_closed_pipe_is_quiet_in_a_shell() {
 fn a_shuffle_that_version_0_1_stored_is_still_joined() {
     Dir::new().sh("reduce-join-reducer <$PROJECT/tests/stored/shuffle-1").prints(FOUNDING_REDUCE);
 }
+
+#[test]
+fn the_shuffle_is_shown_in_words() {
+    let dir = Dir::new();
+    dir.write("l", "a\t1\tx\n\t2\ty\n").write("r", "a\t1\tz\n");
+    dir.sh("reduce-join-mapper l r --on 1,2 --how left --unique left --select left.3,right.3,left.1 | mrjoin show-shuffle | grep -v starts")
+        .prints("key \"a,1\"\tleft\tx\ta\nkey null\tleft\ty\t\nkey \"a,1\"\tright\tz\n# a mapper ends, after 2 left rows and 1 right row\n");
+    dir.sh("mrjoin show-shuffle <a.txt").fails(6, "line 1: this is not a record from reduce-join-mapper");
+}

@@ -17,7 +17,7 @@ use mrjoin_core::shuffle::wire::{Frame, Framing};
 use mrjoin_core::shuffle::{HotKey, stable_hash};
 use mrjoin_core::side::{Side, Sides};
 use mrjoin_core::spec::names::Membership;
-use mrjoin_core::spec::{JoinFlags, Spec};
+use mrjoin_core::spec::{JoinFlags, Selected, Spec};
 use mrjoin_core::task::{Environment, Shipped, TaskPlan, map_join, mapper, reducer};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -465,11 +465,13 @@ macro_rules! with_seed { ($name:ident, $seed:literal) => { mod $name { use super
         framing in select(&[Framing::Text, Framing::Packed][..]),
         reducers in 1..=7usize,
         spread in 0..=7usize,
+        sorted_blocks in select(&[None, None, Some(0), Some(40), Some(4000)][..]),
     ) {
         let folder = tempfile::tempdir().unwrap();
         let (files, job) = (join.files(&folder), job(framing, reducers));
         let mut task_plan = TaskPlan { held: join.unique.unwrap_or(held), ..TaskPlan::from(join.spec()) };
         task_plan.routing.hot_keys = Side::BOTH.iter().filter(|_| spread > 0).flat_map(|&side| join.hot_keys(side, spread)).collect();
+        task_plan.routing.sorted_blocks = sorted_blocks;
         task_plan.routing.hot_keys.sort_by_key(|key| key.hash);
         task_plan.routing.hot_keys.dedup_by_key(|key| key.hash);
         let (tagged, output, mut account) = (Outlet::new("tagged", Vec::new()), Outlet::new("output", Vec::new()), Account::default());
@@ -482,6 +484,32 @@ macro_rules! with_seed { ($name:ident, $seed:literal) => { mod $name { use super
         let reduce = |input: &Vec<u8>| reducer::Flags::default().run_on(&input[..], &job, &output).map(|part| account.add(part));
         let reduced = shuffle(&tagged.into_inner(), framing, reducers).iter().try_for_each(reduce);
         join.check(&output.into_inner(), reduced.map(|()| account));
+    }
+
+    #[test]
+    fn sorted_blocks_give_the_parts_of_the_text_shuffle(join in join(&["inner", "semi"], false), reducers in 1..=4usize, size in 0..200usize) {
+        let folder = tempfile::tempdir().unwrap();
+        let (files, join) = (join.files(&folder), Join { unique: None, select: Vec::new(), ..join });
+        // Only the key is written, so that the order within one does not show.
+        let select = vec![Selected::Bare(b"key"[..].into())];
+        let mut task_plan = TaskPlan::from(Spec { select, ignore: Vec::new(), ..join.spec() });
+        task_plan.routing.sorted_blocks = Some(size);
+        let [text, packed] = [Framing::Text, Framing::Packed].map(|framing| {
+            let (job, tagged) = (job(framing, reducers), Outlet::new("tagged", Vec::new()));
+            for side in Side::BOTH {
+                for (part, split) in join.splits(side, &files[side]) {
+                    let membership = Membership { sides: vec![side], depth: 0, names: Vec::new() };
+                    mapper::send(vec![(part, membership)], vec![split], &task_plan, &job, &tagged).unwrap();
+                }
+            }
+            let reduce = |input: &Vec<u8>| {
+                let output = Outlet::new("output", Vec::new());
+                reducer::Flags::default().run_on(&input[..], &job, &output).unwrap();
+                output.into_inner().escape_ascii().to_string()
+            };
+            Vec::from_iter(shuffle(&tagged.into_inner(), framing, reducers).iter().map(reduce))
+        });
+        prop_assert_eq!(text, packed);
     }
 
     #[test]

@@ -118,16 +118,20 @@ def floors(scale: int, repeats: int) -> None:
             row(name, f"{median([fresh(command) for _ in range(repeats)]).seconds:.1f}")
 
 
-def skew_and_text(scale: int, repeats: int) -> None:
+def skew(scale: int, repeats: int) -> None:
     with running_cluster():
-        table_of(f"YARN, scale factor {scale}: eight reducers under skew, and plain Streaming")
+        table_of(f"YARN, scale factor {scale}: eight reducers under skew")
         skewed = {
             "Java, reduce-side": java(SKEWED, scale, "reduce", reducers=8),
             "submit --strategy reduce": submit(SKEWED, scale, "--strategy reduce --reducers 8"),
         }
         compare(SKEWED, scale, skewed, repeats)
-        text = {
-            "Java, reduce-side": java(WIDE, scale, "reduce"),
-            "submit --sorted --io hadoop": submit(WIDE, scale, "--sorted --io hadoop"),
-        }
-        compare(WIDE, scale, text, repeats)
+
+
+def script(scale: int, repeats: int) -> None:
+    with running_cluster():
+        table_of(f"YARN, scale factor {scale}: the reduce-side script")
+        left, right = paths(WIDE, scale).split()
+        command = f"scripts/submit-reduce-join.sh {left} /out --right {right} {' '.join(WIDE.flags())} --verbose"
+        jobs = {"Java, reduce-side": java(WIDE, scale, "reduce"), "The script": f"MRJOIN_BIN=target/release {command}"}
+        compare(WIDE, scale, jobs, repeats)

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from functools import partial
 
 import cluster
+import headline
 import locality
 import spark
 import tpch
 from data import CHAINS, FOLDER, LOOKUP, STAR, WIDE, Join, numbered, sql_of, stored, table
-from measure import PEERS, Run, check, digest, heading, output_of, race, row
+from measure import PEERS, Run, check, digest, heading, median, output_of, race, row, timed
 
 ONE_CORE = "taskset --cpu-list 0"
 
@@ -84,29 +85,44 @@ def explanation(scale: int, repeats: int) -> None:
         row(name, f"{quiet.seconds:.3f}", f"{explained.seconds:.3f}", f"{explained.seconds / quiet.seconds:.2f}")
 
 
+def after_a_rest(command: str) -> Run:
+    """A virtual machine may give freed memory back to its host within seconds. Only a short run could reuse it in time."""
+    output_of("sync; sleep 5")
+    return timed(command)
+
+
 def growth(scale: int, repeats: int) -> None:
-    heading(
-        f"`run` at scale factors 1 and {scale}",
-        "Join",
-        "Flags",
-        "1: s",
-        f"{scale}: s",
-        "Ratio of time per row",
-        "Peak MiB",
-    )
+    """Under a budget, the small tables get a smaller one, so that the same share of both is spilled."""
+    columns = "Join", "Memory", "1: s", f"{scale}: s", "Ratio of time per row", "Peak MiB"
+    heading(f"`run` at scale factors 1 and {scale}", *columns)
     for join in LOOKUP, WIDE:
-        check("run", run(join, scale), digest(f"{PEERS} duckdb {join.name} {scale}"))
-        for flags in "", "--memory 64m":
-            small, large = race({"small": run(join, 1, flags), "large": run(join, scale, flags)}, repeats).values()
-            ratio = large.seconds / scale / small.seconds
-            row(
-                join.name,
-                flags,
-                f"{small.seconds:.2f}",
-                f"{large.seconds:.2f}",
-                f"{ratio:.2f}",
-                f"{large.peak_mib:.0f}",
-            )
+        check("run", run(join, scale, "--memory 64m"), digest(f"{PEERS} duckdb {join.name} {scale}"))
+        for name, flags in {"Default": ("", ""), "64m": (f"--memory {64 / scale}m", "--memory 64m")}.items():
+            commands = run(join, 1, flags[0]), run(join, scale, flags[1])
+            small, large = (median([after_a_rest(command) for _ in range(repeats)]) for command in commands)
+            times = (f"{time:.2f}" for time in (small.seconds, large.seconds, large.seconds / scale / small.seconds))
+            row(join.name, name, *times, f"{large.peak_mib:.0f}")
+
+
+def routes(scale: int, repeats: int) -> None:
+    """The Wide join through each interface of one machine."""
+    heading("Each route, in seconds", "Route", "1,000 rows", f"Scale factor {scale}")
+    large = table("lineitem", scale), table("orders", scale)
+    small = FOLDER / "few-lineitem.tsv", FOLDER / "few-orders.tsv"
+    output_of(f"head -1000 {large[0]} >{small[0]}; mrjoin run {large[1]} {small[0]} --how semi -o {small[1]}")
+    flags = " ".join(WIDE.flags())
+    sql = shlex.quote(sql_of([WIDE], lambda name, _: f"{name} {numbered(name)}"))
+    commands = {
+        "`run`": f"mrjoin run LEFT RIGHT {flags}",
+        "`run -e`": f"mrjoin run --table lineitem=LEFT --table orders=RIGHT -e {sql}",
+        "`map-join-mapper`": f"map-join-mapper --right RIGHT {flags} <LEFT",
+        "Mapper, `sort`, reducer": f"reduce-join-mapper LEFT RIGHT {flags} | LC_ALL=C sort -S 4g | reduce-join-reducer",
+    }
+    expected = digest(f"{PEERS} duckdb Wide {scale}")
+    for name, command in commands.items():
+        few, many = (command.replace("LEFT", str(left)).replace("RIGHT", str(right)) for left, right in (small, large))
+        check(name, many, expected)
+        row(name, f"{race({name: few}, 21)[name].seconds:.3f}", f"{race({name: many}, repeats)[name].seconds:.2f}")
 
 
 def parquet(scale: int, repeats: int) -> None:
@@ -122,21 +138,24 @@ def parquet(scale: int, repeats: int) -> None:
 
 # Each with its usual scale factor and number of runs.
 SUITES: dict[str, tuple[Callable[[int, int], None], int, int]] = {
+    "shapes": (headline.suite, 1, 3),
     "local": (one_machine, 1, 3),
+    "routes": (routes, 1, 3),
     "tpch": (partial(tpch.suite, "text"), 1, 3),
     "parquet": (parquet, 1, 3),
     "orc": (partial(tpch.suite, "orc"), 1, 1),
     "growth": (growth, 10, 3),
     "cluster": (cluster.against_java, 4, 1),
+    "script": (cluster.script, 4, 1),
     "spark": (spark.suite, 4, 1),
     "locality": (locality.suite, 4, 1),
     "floors": (cluster.floors, 4, 1),
-    "skew": (cluster.skew_and_text, 1, 1),
+    "skew": (cluster.skew, 1, 1),
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="scripts/bench.sh", description=__doc__)
-    parser.add_argument("suite", nargs="?", choices=SUITES, default="local")
+    parser.add_argument("suite", nargs="?", choices=SUITES, default="shapes")
     parser.add_argument("--scale", type=int, help="TPC-H scale factor")
     parser.add_argument("--repeats", type=int, help="runs of each command, of which the median counts")
     arguments = parser.parse_args()

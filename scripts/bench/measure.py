@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from data import FOLDER
 
@@ -19,8 +20,13 @@ class Run:
     log: str
 
 
-def timed(command: str) -> Run:
-    """Runs a shell command with its output in a new file. A peer's own figure counts, which leaves its start-up out."""
+def timed(command: str, result: Path | None = None) -> Run:
+    """Runs a shell command with its output in a new file. A peer's own figure counts, which leaves its start-up out.
+
+    `result` is a file that the command writes by name. It is removed first.
+    """
+    if result:
+        result.unlink(missing_ok=True)
     with tempfile.TemporaryFile("w+") as log, tempfile.TemporaryFile(dir=FOLDER) as output:
         start = time.perf_counter()
         child = subprocess.Popen(["bash", "-o", "pipefail", "-c", command], stdout=output, stderr=log)
@@ -38,9 +44,9 @@ def median(runs: list[Run]) -> Run:
     return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
 
 
-def race(commands: dict[str, str], repeats: int) -> dict[str, Run]:
+def race(commands: dict[str, str], repeats: int, result: Path | None = None) -> dict[str, Run]:
     """The commands take turns, so that a slow spell of the machine hits them all."""
-    rounds = [{name: timed(command) for name, command in commands.items()} for _ in range(repeats)]
+    rounds = [{name: timed(command, result) for name, command in commands.items()} for _ in range(repeats)]
     return {name: median([runs[name] for runs in rounds]) for name in commands}
 
 

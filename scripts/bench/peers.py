@@ -1,20 +1,23 @@
 """The peers that are libraries, each as a command. Each says how long it took once it was loaded.
 
 peers.py duckdb|polars CHAIN SCALE [parquet]
+peers.py shape duckdb|polars SHAPE SCALE OUTPUT
 peers.py sql VIEWS QUERY OUTPUT
 peers.py orc PARQUET ORC
-peers.py digest [PARQUET]
+peers.py digest [FILE]
 """
 
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import data
 import duckdb
 import polars
 import pyarrow.orc  # type: ignore[import-untyped]
+from shapes import SHAPES, Shape, Table
 
 TEXT = "format csv, delimiter '\t', header false, quote ''"
 
@@ -56,6 +59,38 @@ def polars_join(chain: list[data.Join], scale: int, form: str) -> Callable[[], o
     )
 
 
+def duckdb_shape(shape: Shape, scale: int, output: str) -> Callable[[], object]:
+    def scan(table: Table) -> str:
+        types = {
+            name: "BIGINT" if name in table.keys and not shape.ignores_case else "VARCHAR" for name in table.columns()
+        }
+        return f"read_csv('{table.glob(scale)}', header=true, auto_detect=false, columns={types})"
+
+    database, sql = connect(), shape.sql(scan(shape.left), scan(shape.right))
+    return lambda: database.execute(f"copy ({sql}) to '{output}' (format csv, delimiter '{delimiter_of(output)}')")
+
+
+def polars_shape(shape: Shape, scale: int, output: str) -> Callable[[], object]:
+    def scan(table: Table) -> polars.LazyFrame:
+        is_number = {name: name in table.keys and not shape.ignores_case for name in table.columns()}
+        schema = {name: polars.Int64 if number else polars.String for name, number in is_number.items()}
+        return polars.scan_csv(table.glob(scale), schema=schema)
+
+    def keys(table: Table) -> list[polars.Expr]:
+        return [polars.col(key).str.to_lowercase() if shape.ignores_case else polars.col(key) for key in table.keys]
+
+    how: Any = shape.how
+    codec: Any = {".gz": "gzip", ".zst": "zstd"}.get(Path(output).suffix, "uncompressed")
+    joined = scan(shape.left).join(scan(shape.right), left_on=keys(shape.left), right_on=keys(shape.right), how=how)
+    return lambda: joined.select(shape.columns()).sink_csv(
+        output, separator=delimiter_of(output), compression=codec, maintain_order=False
+    )
+
+
+def delimiter_of(file: str) -> str:
+    return "\t" if file.endswith(".tsv") else ","
+
+
 def duckdb_query(views: str, query: str, output: str) -> Callable[[], object]:
     database = connect().execute(Path(views).read_text())
     return lambda: database.execute(f"copy ({Path(query).read_text()}) to '{output}' ({TEXT})")
@@ -84,7 +119,11 @@ if __name__ == "__main__":
         case ["digest"]:
             digest()
         case ["digest", file]:
-            print(*connect().execute(f"select count(*), sum(hash(t)) from '{file}' t").fetchall()[0])
+            text = f"read_csv('{file}', all_varchar=true, header=true, quote='\"', delim='{delimiter_of(file)}')"
+            rows = f"'{file}'" if file.endswith(".parquet") else text
+            print(*connect().execute(f"select count(*), sum(hash(t)) from {rows} t").fetchall()[0])
+        case ["shape", peer, name, scale, output]:
+            clock({"duckdb": duckdb_shape, "polars": polars_shape}[peer](SHAPES[name], int(scale), output))
         case ["orc", source, target]:
             pyarrow.orc.write_table(connect().sql(f"from '{source}'").to_arrow_table(), target, compression="zstd")
         case ["sql", views, query, output]:

@@ -20,6 +20,7 @@ struct Top<'a> {
     file: String,
     schema: &'a Schema,
     rows: Vec<Row>,
+    first_line: u64,
     key: usize,
 }
 
@@ -49,14 +50,13 @@ pub fn check_alone(table: &Table, def: &TableDef, schema: &Schema) -> Result<()>
 impl<'a> Top<'a> {
     fn of(table: &Table, def: &TableDef, schema: &'a Schema, key: usize) -> Result<Option<Top<'a>>> {
         let Some(mut source) = first_source(table, def)? else { return Ok(None) };
-        let rows = Preview::new(&source.peek()?, source.format).0.into_iter().map(|row| row.values);
-        let rows: Vec<_> = rows.filter(|row| row.len() == schema.width).collect();
-        Ok((key < schema.width && !rows.is_empty()).then_some(Top {
-            file: source.origin.file,
-            schema,
-            rows,
-            key,
-        }))
+        let Preview(mut rows) = Preview::new(&source.peek()?, source.format);
+        rows.retain(|row| row.values.len() == schema.width);
+        let Some(first_line) = rows.first().map(|row| row.line).filter(|_| key < schema.width) else {
+            return Ok(None);
+        };
+        let rows = rows.into_iter().map(|row| row.values).collect();
+        Ok(Some(Top { file: source.origin.file, schema, rows, first_line, key }))
     }
 
     fn check_strays(&self, table: &Table, def: &TableDef) -> Result<()> {
@@ -85,8 +85,9 @@ impl<'a> Top<'a> {
             bail!(
                 Data,
                 "{file}: the first row, {}, looks like a header, but would be read as data; \
-                 use --{side}-header, or --{side}-no-header if it is data",
-                list(&self.rows[0])
+                 use {}, or --{side}-no-header if it is data",
+                list(&self.rows[0]),
+                TableDef::of(spec, side).flag_for_header(&self.rows[0], self.first_line)
             );
         }
         let is_named =

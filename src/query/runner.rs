@@ -1,7 +1,7 @@
 //! Runs queries, here or as jobs, into staged outputs, and commits each result that passes its checks.
 
 use std::collections::BTreeMap;
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 
@@ -19,6 +19,7 @@ use super::{Request, verdict};
 use crate::destination::{Destination, Part};
 use crate::outcome::Outcome;
 use crate::submit::Jobs;
+use crate::terminal::is_read_by_a_person;
 
 /// Each with the name of its partition, and its place.
 type Staged = Vec<((String, Location), Destination)>;
@@ -42,10 +43,6 @@ impl<'a> Runner<'a> {
     pub fn new(request: &'a Request, spec: &'a Spec) -> Result<Runner<'a>> {
         let Request { common, output, threads, is_dry, job } = *request;
         let jobs = job.map(|flags| Jobs::new(flags, spec.memory).map(Rc::new)).transpose()?;
-        let is_read_by_a_person = common.query.is_given()
-            && output.is_none()
-            && spec.output_delimiter.is_none()
-            && std::io::stdout().is_terminal();
         let options = Options {
             spec: spec.clone(),
             tables: common.query.table.clone(),
@@ -54,7 +51,7 @@ impl<'a> Runner<'a> {
             counts_matches: common.report.min_matched.is_some_and(|share| share > 0.0),
             format: match () {
                 _ if common.writes_parquet(output) => OutputFormat::Parquet,
-                _ if is_read_by_a_person => OutputFormat::Terminal,
+                _ if is_read_by_a_person(output, spec) => OutputFormat::Terminal,
                 _ => OutputFormat::Text,
             },
             folder: output
@@ -91,7 +88,10 @@ impl<'a> Runner<'a> {
             return self.write_one_file(query, &inputs, &header, outcome);
         };
         let codec = self.request.job.and_then(|flags| flags.compress);
-        let part = Part::of(&target.folder, matches!(query.encoding, Encoding::Parquet { .. }), codec);
+        // Each of many partitions would otherwise have threads and buffers of its own.
+        let threads = if target.dynamic.is_empty() { self.request.threads } else { 1 };
+        let part =
+            Part::of(&target.folder, matches!(query.encoding, Encoding::Parquet { .. }), codec, threads);
         let writing = Writing {
             target: &target,
             part,
@@ -130,12 +130,13 @@ impl<'a> Runner<'a> {
         header: &[u8],
         outcome: &mut Outcome,
     ) -> Result<()> {
-        let Request { common, output, .. } = *self.request;
+        let Request { common, output, threads, .. } = *self.request;
         let place = output.map(|path| self.session.locate(path)).transpose()?;
         let (destination, writer) = Destination::open(
             output.zip(place.as_ref()),
             common.overwrite,
             common.writes_parquet(output),
+            threads,
             inputs,
         )?;
         if let Some(jobs) = &self.jobs {

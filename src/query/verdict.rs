@@ -27,7 +27,9 @@ pub fn judge(
     spec: &Spec,
     output: Option<(&Location, &[u8])>,
 ) -> Result<()> {
-    log::info!("{account}");
+    if !account.tables.is_empty() {
+        log::info!("{account}");
+    }
     outcome.account = as_json(account);
     let mut check = || {
         account.tables.iter().try_for_each(|table| check_table(table, spec))?;
@@ -44,7 +46,7 @@ pub fn judge(
         outcome.check_rows(account.written, empty.map(|table| format!("the table {}", table.name)), output)
     };
     let verdict = check();
-    outcome.conclude(verdict, output.is_some())
+    outcome.conclude(verdict, account.written, output.is_some())
 }
 
 fn check_table(table: &TableAccount, spec: &Spec) -> Result<()> {

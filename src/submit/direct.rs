@@ -74,7 +74,7 @@ impl DirectFlags {
             if self.task == Task::MapJoinMapper { 'm' } else { 'r' },
             job.partition()
         );
-        let outlet = Outlet::new(folder.join(&name), folder.create_part(&name, plan.codec)?);
+        let outlet = Outlet::new(folder.join(&name), folder.create_part(&name, plan.codec, 1)?);
         let account = self.join(&plan, &mut mounts, job, &outlet)?;
         outlet.finish()?;
         report::counter(report::PART_FILES, 1);

@@ -33,7 +33,7 @@ pub struct JobFlags {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     reducers: Option<u32>,
 
-    /// Sort each part file by key, which takes a reduce-side join and the slower text shuffle
+    /// Sort each part file by key, which takes a reduce-side join
     #[arg(long)]
     pub sorted: bool,
 

@@ -67,7 +67,7 @@ impl fmt::Display for JobPlan {
         match self.shape.reducer {
             None => Ok(()),
             Some(reducer) if self.shape.sorted => {
-                write!(f, ", {}, text shuffle", Tasks(self.shape.reducers, "reducer", reducer))
+                write!(f, ", {}, sorted shuffle", Tasks(self.shape.reducers, "reducer", reducer))
             }
             Some(reducer) => write!(
                 f,

@@ -54,7 +54,7 @@ impl Properties {
             if shape.reducers == 0 { "stream.map.output" } else { "stream.reduce.output" },
             "keyonlytext",
         );
-        if shape.reducers > 0 && !shape.sorted {
+        if shape.reducers > 0 {
             self.set("stream.map.output", "rawbytes");
             self.set("stream.reduce.input", "rawbytes");
             // The blocks are compressed already, and few enough to need no room for their index.

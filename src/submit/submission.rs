@@ -124,7 +124,7 @@ impl<'a> Submission<'a> {
             let plan = self.plan(&flags, &output.scratch, needs_java, outcome)?;
             if self.files_read(&plan).next().is_none() {
                 log::info!("mappers would have no input, so joining here");
-                let part = output.content().create_part("part-00000", flags.compress)?;
+                let part = output.content().create_part("part-00000", flags.compress, run::cores())?;
                 return run::join(self.bound, run::cores(), Outlet::new(output.content(), part), outcome);
             }
             let mut log = ClientLog::default();

@@ -12,6 +12,8 @@ fn slow_it_runs_and_submits_outside_the_checkout() {
     dir.sh(&format!("{UNPACK}; cp -r $PROJECT/target/installed 'cargo installed'; ls share/man/man1/mrjoin.1 share/bash-completion/completions/mrjoin")).ok();
     for mrjoin in ["bin/mrjoin", "'cargo installed/bin/mrjoin'"] {
         dir.sh(&format!("{mrjoin} run a.txt b.txt")).prints(FOUNDING_REDUCE);
+        dir.sh(&format!("{mrjoin} run -e \"select * from 'a.txt' a join 'b.txt' b using (_c0)\""))
+            .gives(FOUNDING_REDUCE);
         dir.sh(&format!("{mrjoin} submit ./a.txt ./b.txt -o $H/out; hadoop fs -cat $H/out/part-*"))
             .prints(FOUNDING_REDUCE);
     }

@@ -10,7 +10,9 @@ fn founding_jobs_by_script(dir: &Dir, times: usize) {
     .ok();
     for _ in 0..times {
         let script = |call: &str| dir.sh(&format!("unset HADOOP_USER_NAME; $PROJECT/scripts/{call}")).ok();
-        script("submit-reduce-join.sh $H/in $H/r").says("-reducer reduce-join-reducer").says("text shuffle");
+        script("submit-reduce-join.sh $H/in $H/r")
+            .says("-reducer reduce-join-reducer")
+            .says("sorted shuffle");
         script("submit-map-join.sh $H/orders.txt $H/pdts.txt $H/m")
             .says("pdts.txt#mrjoin-table-000000' -mapper 'map-join-mapper");
     }

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, bail};
+use crate::frequent::Frequent;
 use crate::side::{Side, Sides};
 use crate::text::{Text, list};
 
@@ -18,8 +19,7 @@ pub struct Tally {
     pub null_keyed: u64,
     pub matched: u64,
     pub unmatched: u64,
-    /// A few distinct keys that found no partner.
-    pub unmatched_keys: Vec<Text>,
+    pub unmatched_keys: Frequent,
 }
 
 impl Tally {
@@ -36,22 +36,16 @@ impl Tally {
         ]
     }
 
-    #[inline]
-    pub fn wants_unmatched_keys(&self) -> bool {
-        self.unmatched_keys.len() < 3
-    }
-
-    pub fn note_unmatched_key(&mut self, key: Text) {
-        if self.wants_unmatched_keys() && !self.unmatched_keys.contains(&key) {
-            self.unmatched_keys.push(key);
-        }
+    /// The unmatched keys that are shown, with the least number of rows that each has.
+    pub fn top_unmatched_keys(&self) -> Vec<(Text, u64)> {
+        self.unmatched_keys.top(3)
     }
 
     pub fn add(&mut self, mut other: Tally) {
         for ((_, sum), (_, figure)) in self.figures().into_iter().zip(other.figures()) {
             *sum += *figure;
         }
-        other.unmatched_keys.into_iter().for_each(|key| self.note_unmatched_key(key));
+        self.unmatched_keys.merge(&other.unmatched_keys);
     }
 }
 
@@ -91,9 +85,17 @@ impl Account {
             .into_iter()
             .filter(|&(name, n)| n > 0 || name == "read" || name.ends_with("matched"));
         let figures = list(notable.map(|(name, n)| format!("{n} {}", name.replace('_', "-"))));
-        match &self.tables[side].unmatched_keys[..] {
-            [] => figures,
-            keys => format!("{figures} (such as {})", list(keys)),
+        let (tally, keys) = (&self.tables[side], self.tables[side].top_unmatched_keys());
+        let or_more = if tally.unmatched_keys.total() == tally.unmatched { "" } else { "+" };
+        match keys.first() {
+            None => figures,
+            Some(&(_, most)) => {
+                let shown = |(key, rows): &(Text, u64)| match most {
+                    1 => key.to_string(),
+                    _ => format!("{key} ×{rows}{or_more}"),
+                };
+                format!("{figures} (such as {})", list(keys.iter().map(shown)))
+            }
         }
     }
 
@@ -107,7 +109,6 @@ impl Account {
 
 impl fmt::Display for Account {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        Side::BOTH.into_iter().try_for_each(|side| writeln!(f, "{side}: {}", self.describe(side)))?;
-        write!(f, "output: {} written", self.written)
+        write!(f, "left: {}\nright: {}", self.describe(Side::Left), self.describe(Side::Right))
     }
 }

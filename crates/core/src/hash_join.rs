@@ -6,7 +6,7 @@ use crate::account::Account;
 use crate::error::Result;
 use crate::input::TableReader;
 use crate::join::{Budget, Joiner, Sink, Worker};
-use crate::parallel::lock;
+use crate::parallel::lock_soon;
 use crate::plan::{Counting, Plan};
 use crate::rows::{LineBreaks, Writing};
 use crate::side::{Side, Sides};
@@ -39,8 +39,8 @@ pub fn execute(
 
     let shared = Mutex::new(&mut joiner);
     let mut account =
-        build.read(&scan(plan.held), writing, &mut workers, |_, _, block| lock(&shared).build(block))?;
-    joiner.seal()?;
+        build.read(&scan(plan.held), writing, &mut workers, |_, _, block| lock_soon(&shared).build(block))?;
+    joiner.seal(threads)?;
     sink.write(&plan.layout.header)?;
     account.add(probe.read(&scan(plan.streamed()), writing, &mut workers, |worker, _, block| {
         joiner.probe(block, worker)

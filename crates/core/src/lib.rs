@@ -10,6 +10,9 @@ pub mod parallel;
 pub mod side;
 pub mod text;
 
+pub mod frequent;
+pub mod screen;
+
 pub mod account;
 
 pub mod rows;

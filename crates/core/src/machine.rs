@@ -88,9 +88,10 @@ pub fn with_modern_instructions<T>(work: impl FnOnce() -> T) -> T {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("popcnt")
         && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("bmi2")
         && is_x86_feature_detected!("avx2")
     {
-        #[target_feature(enable = "popcnt,bmi1,avx2")]
+        #[target_feature(enable = "popcnt,bmi1,bmi2,avx2")]
         fn with_them<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
@@ -100,14 +101,46 @@ pub fn with_modern_instructions<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// Starts loading the cache line at `offset`, which may lie past the end.
+/// The position of the set bit that has `earlier` set bits below it.
 #[inline(always)]
-pub fn prefetch(bytes: &[u8], offset: usize) {
-    let address = bytes.as_ptr().wrapping_add(offset);
+pub fn nth_bit(bits: u64, earlier: usize) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("bmi2") {
+        // SAFETY: the processor has BMI2.
+        return unsafe { std::arch::x86_64::_pdep_u64(1 << earlier, bits) }.trailing_zeros() as usize;
+    }
+    (0..earlier).fold(bits, |bits, _| bits & (bits - 1)).trailing_zeros() as usize
+}
+
+/// `extend_from_slice`, without a call for the few bytes that most values have.
+#[inline(always)]
+pub fn append(out: &mut Vec<u8>, bytes: &[u8]) {
+    let (start, length) = (out.len(), bytes.len());
+    out.reserve(length);
+    // SAFETY: there is room for `length` bytes, and the copies lie within them and cover them all.
+    unsafe {
+        let (from, to) = (bytes.as_ptr(), out.as_mut_ptr().add(start));
+        let copy = |offset: usize, size: usize| from.add(offset).copy_to_nonoverlapping(to.add(offset), size);
+        match length {
+            4..=16 => {
+                let middle = length / 8 * 4;
+                [0, middle, length - 4 - middle, length - 4].into_iter().for_each(|offset| copy(offset, 4))
+            }
+            1..4 => [0, length / 2, length - 1].into_iter().for_each(|offset| copy(offset, 1)),
+            _ => copy(0, length),
+        }
+        out.set_len(start + length);
+    }
+}
+
+/// Starts loading the cache line at `address`, which may be any.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    let address = std::ptr::without_provenance::<i8>(address.addr());
     // SAFETY: a prefetch never faults and has no effect that the program can see.
     unsafe {
         #[cfg(target_arch = "x86_64")]
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address);
         #[cfg(target_arch = "aarch64")]
         std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
@@ -116,6 +149,15 @@ pub fn prefetch(bytes: &[u8], offset: usize) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_length_is_appended() {
+        for bytes in (0..40).map(|length| Vec::from_iter(1..=length)) {
+            let mut out = vec![0];
+            append(&mut out, &bytes);
+            assert_eq!(out[1..], bytes);
+        }
+    }
 
     #[test]
     fn the_tightest_cgroup_counts() {

@@ -28,6 +28,22 @@ pub fn repeat<W: Send>(workers: &mut [W], step: impl Fn(&mut W) -> Result<bool> 
     })
 }
 
+/// Calls `work` for each item, on this many threads.
+pub fn for_each<T>(threads: usize, items: impl Iterator<Item = T> + Send, work: impl Fn(T) + Sync) {
+    if threads <= 1 {
+        return items.for_each(work);
+    }
+    let items = Mutex::new(items);
+    let next = || lock(&items).next();
+    repeat(&mut vec![(); threads], |()| Ok(next().map(&work).is_some())).expect("no step fails");
+}
+
+/// For a lock that threads take in turn for some microseconds, which is less than it costs to sleep and wake.
+pub fn lock_soon<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    let attempt = |_| mutex.try_lock().inspect_err(|_| (0..8).for_each(|_| std::hint::spin_loop())).ok();
+    (0..256).find_map(attempt).unwrap_or_else(|| lock(mutex))
+}
+
 pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("another thread panicked")
 }

@@ -8,8 +8,8 @@ mod tests;
 
 use mrjoin_core::error::Result;
 use mrjoin_core::rows::Codec;
-use mrjoin_core::shuffle::Routing;
 use mrjoin_core::shuffle::skew::hot_keys;
+use mrjoin_core::shuffle::{Routing, sorted};
 use mrjoin_core::side::{Side, Sides};
 use mrjoin_core::spec::Spec;
 use mrjoin_storage::spread::MOST_MAPPERS;
@@ -26,6 +26,8 @@ const ONE_TASK: u64 = 4 * GIB;
 const DIRECT_SPLIT: u64 = 2 * GIB;
 const HADOOP_SPLIT: u64 = 512 * MIB;
 const REDUCER_MEMORY: u64 = 256 * MIB;
+/// For the blocks that a reducer of sorted parts has open. It is a part of each container's overhead.
+const MERGE_MEMORY: u64 = 64 * MIB;
 const BUCKET: u64 = 8 * MIB;
 const MOST_BUCKETS: u64 = 16_000;
 
@@ -141,7 +143,10 @@ impl Planner<'_> {
         let reducers = self.flags.reducers().unwrap_or(self.spread.reducers_for(shuffled));
         let buckets = self.surveys[plan.held].held_bytes().div_ceil(BUCKET).min(MOST_BUCKETS);
         plan.routing.buckets_per_reducer = buckets.div_ceil(reducers).max(1) as usize;
-        if !plan.shape.sorted {
+        if plan.shape.sorted {
+            let runs = plan.shape.mappers + shuffled / sorted::RUN as u64;
+            plan.routing.sorted_blocks = Some(sorted::block_size(runs, MERGE_MEMORY));
+        } else {
             // A preserved row would come out once for each copy, and a repeated key must meet its twin to be noticed.
             let may_spread =
                 Sides::new(|side| !self.spec.how.preserves(side.other()) && self.spec.unique != Some(side));

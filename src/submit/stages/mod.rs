@@ -168,7 +168,7 @@ impl Cluster for Jobs {
     }
 
     fn run(&self, stage: &Stage) -> Result<Finished> {
-        self.run_job(stage, None, &Part { suffix: "", codec: None })
+        self.run_job(stage, None, &Part { suffix: "", codec: None, threads: 1 })
     }
 
     fn describe(&self, stage: &Stage) -> Result<()> {

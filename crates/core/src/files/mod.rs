@@ -195,10 +195,10 @@ impl Location {
     }
 
     /// Creates a file in this folder, which is made too. The codec's suffix is added to the name.
-    pub fn create_part(&self, name: &str, codec: Option<Codec>) -> Result<Box<dyn Finish>> {
+    pub fn create_part(&self, name: &str, codec: Option<Codec>, threads: usize) -> Result<Box<dyn Finish>> {
         self.make_folders()?;
         let part = self.join(&format!("{name}{}", codec.map_or("", Codec::suffix)));
-        Codec::wrap(codec, part.create()?).context(Kind::Output, part)
+        Codec::wrap(codec, threads, part.create()?).context(Kind::Output, part)
     }
 
     pub fn read_all(&self) -> Result<Vec<u8>> {

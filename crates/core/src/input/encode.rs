@@ -4,8 +4,8 @@ use super::Origin;
 use super::gate::{Gate, locate};
 use crate::error::Result;
 use crate::join::key::{KeyMaker, NULL};
-use crate::join::{Block, push_piece};
-use crate::machine::with_modern_instructions;
+use crate::join::{Block, push_piece_with};
+use crate::machine::{append, with_modern_instructions};
 use crate::plan::Scan;
 use crate::rows::{Chunk, LONG_ROW, Row, Rows, Scanner, Writing};
 
@@ -17,16 +17,14 @@ pub struct Encoder<'a> {
     pub(super) scanner: Scanner,
     pub(super) null_keyed: u64,
     keys: KeyMaker,
-    piece: Vec<u8>,
-    body: Vec<u8>,
     block: Block,
 }
 
 impl<'a> Encoder<'a> {
     pub fn new(scan: &'a Scan, writing: Writing) -> Encoder<'a> {
         let (gate, keys) = (Gate::new(&scan.schema, scan.rules), KeyMaker::new(&scan.nulls, &scan.ignore));
-        let (scanner, piece, body, block) = Default::default();
-        Encoder { scan, writing, gate, scanner, null_keyed: 0, keys, piece, body, block }
+        let (scanner, block) = Default::default();
+        Encoder { scan, writing, gate, scanner, null_keyed: 0, keys, block }
     }
 
     /// Passes the records of `chunk` to `consume`, in one block or several.
@@ -49,7 +47,7 @@ impl<'a> Encoder<'a> {
             consume(&self.block)?;
         }
         if chunk.bytes.len() > LONG_ROW {
-            (self.block, self.piece, self.body) = Default::default();
+            self.block = Block::default();
             self.gate.free_buffers();
             scanner.free_buffers();
         }
@@ -61,7 +59,7 @@ impl<'a> Encoder<'a> {
     #[inline(always)]
     fn fill_block(&mut self, rows: &mut Rows, origin: &Origin, has_other_null: bool) -> Result<bool> {
         const FULL: usize = 512 << 10;
-        let Encoder { block, gate, null_keyed, piece, body, .. } = self;
+        let Encoder { block, gate, null_keyed, .. } = self;
         let can_copy = self.writing.can_copy(self.scan.schema.format) && !has_other_null;
         let pieces = &self.scan.projection.pieces[..];
         let only_run = match pieces {
@@ -96,9 +94,12 @@ impl<'a> Encoder<'a> {
                 }
             }
             match only_run {
-                Some(run) if row.plain => block.push(key, row.span(run.clone())),
-                _ => block
-                    .push(key, gather(row, self.scan, can_copy && row.plain, &self.writing, piece, body)?),
+                Some(run) if row.is_plain() => block.push(key, row.span(run.clone())),
+                _ => block.push_with(
+                    key,
+                    #[inline(always)]
+                    |body| gather(row, self.scan, can_copy && row.is_plain(), &self.writing, body),
+                )?,
             }
         }
         Ok(true)
@@ -111,33 +112,35 @@ fn literal_key(value: &[u8]) -> &'static [u8] {
     if value.is_empty() { b"\xFF\n\"\"" } else { b"\xFF\n\\N" }
 }
 
-/// A body that cannot be taken from the row in one stretch.
+/// Appends a body that cannot be taken from the row in one stretch.
 #[inline(always)]
-fn gather<'a>(
-    row: Row,
-    scan: &Scan,
-    can_copy: bool,
-    writing: &Writing,
-    text: &mut Vec<u8>,
-    body: &'a mut Vec<u8>,
-) -> Result<&'a [u8]> {
+fn gather(row: Row, scan: &Scan, can_copy: bool, writing: &Writing, body: &mut Vec<u8>) -> Result<()> {
     let pieces = &scan.projection.pieces;
-    body.clear();
     for (index, piece) in pieces.iter().enumerate() {
-        text.clear();
-        for run in &piece.runs {
-            if can_copy {
-                text.extend_from_slice(row.span(run.clone()));
-            } else {
-                writing.write_columns(row, run.clone(), scan.schema.format, scan.has_one_null, text)?;
-            }
-            writing.push_delimiter(text);
-        }
-        push_piece(
-            &text[..text.len() - writing.format.delimiter.bytes().len()],
+        push_piece_with(
             index + 1 == pieces.len(),
             body,
-        );
+            #[inline(always)]
+            |text| {
+                for (index, run) in piece.runs.iter().enumerate() {
+                    if index > 0 {
+                        writing.push_delimiter(text);
+                    }
+                    if can_copy {
+                        append(text, row.span(run.clone()));
+                    } else {
+                        writing.write_columns(
+                            row,
+                            run.clone(),
+                            scan.schema.format,
+                            scan.has_one_null,
+                            text,
+                        )?;
+                    }
+                }
+                Result::Ok(())
+            },
+        )?;
     }
-    Ok(body)
+    Ok(())
 }

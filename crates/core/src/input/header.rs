@@ -26,6 +26,7 @@ pub(super) fn refuse(preview: &Preview, def: &TableDef, has_header: bool) -> Res
     let is_vouched_for = table.given_names().is_some_and(are_given)
         || first.values.iter().any(|value| has_header && def.is_named(value));
     if !has_header && (is_vouched_for || preview.starts_with_names()) {
+        let yes = def.flag_for_header(&first.values, first.line);
         bail!(
             Data,
             "line {}, {}, looks like a header, but would be read as data; \

@@ -3,7 +3,7 @@
 use super::delimiter::Candidates;
 use super::gate::locate;
 use super::{Extent, Origin, Part, Preview, header, title};
-use crate::error::{Result, bail, error};
+use crate::error::{Error, Result, bail, error};
 use crate::plan::{FileSchema, Schema, TableDef};
 use crate::rows::{Chunk, Chunker, Delimiter, Format, LineBreaks, MAX_COLUMNS, Next, Scanner, foreign};
 use crate::spec::{BadRows, Column};
@@ -18,6 +18,8 @@ pub struct Source {
     chunker: Chunker,
     /// Blank rows that came before that position.
     pub blank_rows: u64,
+    /// Threads share a source, and one that read on after an error would report another.
+    failure: Option<Error>,
 }
 
 impl Source {
@@ -53,7 +55,7 @@ impl Source {
         if origin.line_breaks == LineBreaks::Quoted {
             chunker.respect_quotes(format);
         }
-        let mut source = Source { origin, format, states_delimiter, chunker, blank_rows: 0 };
+        let mut source = Source { origin, format, states_delimiter, chunker, blank_rows: 0, failure: None };
         source.drop_unnamed_partitions(def).map(|()| source)
     }
 
@@ -83,9 +85,10 @@ impl Source {
     }
 
     pub fn next_chunk_within(&mut self, limit: usize, chunk: &mut Chunk) -> Result<Next> {
+        self.failure.clone().map_or(Ok(()), Err)?;
         self.chunker
             .next_chunk_within(limit, chunk)
-            .map_err(|error| error.at(self.origin.place(self.chunker.line())))
+            .map_err(|error| self.failure.insert(error.at(self.origin.place(self.chunker.line()))).clone())
     }
 
     pub fn starts_with_long_row(&mut self) -> Result<bool> {
@@ -118,9 +121,23 @@ impl Source {
         Ok(Candidates::about(&self.peek()?, &def.format, self.format, &wanted))
     }
 
+    /// Like `read_schema`. A file that starts with the very header of `known` needs no judging by its looks.
+    pub(super) fn read_schema_like(&mut self, known: &Schema, def: &TableDef) -> Result<Option<FileSchema>> {
+        let names = known.names.iter().flatten().filter(|_| known.header).map(|name| &name[..]);
+        let header = Vec::from_iter(names).join(self.format.delimiter.bytes());
+        let start = self.chunker.peek(header.len() + 1).map_err(|error| error.at(&self.origin.file))?;
+        let is_familiar =
+            !header.is_empty() && matches!(start.strip_prefix(&header[..]), Some([b'\n' | b'\r', ..]));
+        self.schema_by(def, !is_familiar && !def.rules.as_is)
+    }
+
     /// Reads the header, if there is one, and checks the flags against the columns.
     /// `None` if there are no rows and nothing else gives the columns.
     pub fn read_schema(&mut self, def: &TableDef) -> Result<Option<FileSchema>> {
+        self.schema_by(def, !def.rules.as_is)
+    }
+
+    fn schema_by(&mut self, def: &TableDef, judges_looks: bool) -> Result<Option<FileSchema>> {
         let file = self.origin.file.clone();
         if def.rules.is_declared {
             return Ok(self
@@ -130,10 +147,10 @@ impl Source {
         }
         let header = def.format.has_header(&self.origin.partition_names());
         let is_at_top = !matches!(self.origin.extent, Extent::LaterSplit(_));
-        if let Some(found) = self.other_delimiters(def)?.filter(|_| !def.rules.as_is) {
+        if judges_looks && let Some(found) = self.other_delimiters(def)? {
             return Err(found.refusal(&def.id).at(file));
         }
-        if is_at_top && !def.rules.as_is {
+        if is_at_top && judges_looks {
             let preview = Preview::new(&self.peek()?, self.format);
             title::refuse(&preview, def, header)
                 .and_then(|()| header::refuse(&preview, def, header))

@@ -6,7 +6,7 @@ use super::{Encoder, Origin, Part, Source, tell_of_strays};
 use crate::account::{Account, Tally};
 use crate::error::Result;
 use crate::join::Block;
-use crate::parallel::{self, lock};
+use crate::parallel::{self, lock, lock_soon};
 use crate::plan::{FileSchema, Scan, Schema, TableDef, TableId};
 use crate::rows::{Chunk, Format, LONG_ROW, Next, Writing};
 use crate::side::Side;
@@ -152,7 +152,7 @@ impl<'a> TableReader<'a> {
     ) -> Result<Option<(&'c Origin, Turn<'_>)>> {
         loop {
             if let Some(shared) = current.take() {
-                let next = lock(&shared.source).next_chunk_within(LONG_ROW, chunk)?;
+                let next = lock_soon(&shared.source).next_chunk_within(LONG_ROW, chunk)?;
                 let turn = (next == Next::Long).then(|| lock(&self.long_rows));
                 if next == Next::Chunk || (turn.is_some() && lock(&shared.source).next_chunk(chunk)?) {
                     return Ok(Some((&current.insert(shared).origin, turn)));
@@ -177,7 +177,9 @@ impl<'a> TableReader<'a> {
                 drop(queue);
                 let mut source = Source::open(part, &self.def)?;
                 let _turn = source.starts_with_long_row()?.then(|| lock(&self.long_rows));
-                if let Some((ours, theirs)) = self.file_schema().zip(source.read_schema(&self.def)?) {
+                if let Some(ours) = self.file_schema()
+                    && let Some(theirs) = source.read_schema_like(&ours.schema, &self.def)?
+                {
                     ours.confirm(&theirs)?;
                 }
                 queue = lock(&self.queue);

@@ -51,11 +51,9 @@ impl Build {
         Ok(())
     }
 
-    pub fn seal(&mut self) {
-        if let Some(spill) = &mut self.spill {
-            spill.end_held_side();
-        }
-        self.table.index();
+    pub fn seal(&mut self, threads: usize) -> Result<()> {
+        self.table.index(threads);
+        self.spill.as_mut().map_or(Ok(()), Spill::end_held_side)
     }
 
     /// Keeps probe records for the partition that their partners are in.
@@ -65,7 +63,7 @@ impl Build {
 
     /// The next partition to probe. Its build side is in the table, unless it is one key: see `load_slice`.
     /// After the last, this is empty and ready for another join.
-    pub fn next_partition(&mut self) -> Result<Option<Partition>> {
+    pub fn next_partition(&mut self, threads: usize) -> Result<Option<Partition>> {
         loop {
             if let Some(spill) = self.spill.take() {
                 self.pending.extend(spill.finish()?);
@@ -83,7 +81,7 @@ impl Build {
             while blocks.next_block(&mut block)? {
                 self.insert(block.records())?;
             }
-            self.seal();
+            self.seal(threads)?;
             let mut blocks = partition.probe_side();
             while let Some(spill) = &self.spill
                 && blocks.next_block(&mut block)?
@@ -106,7 +104,7 @@ impl Build {
                 break;
             }
         }
-        self.table.index();
+        self.table.index(1);
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use super::output::Output;
 use super::{Block, Build, Partition, Scatter, Sink, Table};
 use crate::account::Account;
 use crate::error::{Error, Result, bail, error};
-use crate::parallel::{self, lock};
+use crate::parallel::{self, lock_soon};
 use crate::plan::Plan;
 use crate::rows::LONG_ROW;
 use crate::text::size;
@@ -40,8 +40,8 @@ impl<'a> Worker<'a> {
     }
 
     /// Writes the last rows.
-    pub fn close(mut self) -> Result<Account> {
-        self.output.flush().map(|()| self.output.account)
+    pub fn close(self) -> Result<Account> {
+        self.output.close()
     }
 }
 
@@ -80,8 +80,8 @@ impl<'a> Joiner<'a> {
         Ok(())
     }
 
-    pub fn seal(&mut self) -> Result<()> {
-        self.build.seal();
+    pub fn seal(&mut self, threads: usize) -> Result<()> {
+        self.build.seal(threads)?;
         self.check_unique()
     }
 
@@ -107,7 +107,7 @@ impl<'a> Joiner<'a> {
                         refuse_null_word(self.plan, streamed.key)?;
                     }
                     if tracks_held {
-                        table.mark_matched(group);
+                        table.mark_all(group);
                     }
                     if pairs {
                         table.for_each_member(
@@ -125,7 +125,7 @@ impl<'a> Joiner<'a> {
     /// Joins whatever was spilled and settles the held rows. The joiner is then empty, and ready for more.
     pub fn finish(&mut self, workers: &mut [Worker]) -> Result<()> {
         self.settle_held(&mut workers[0].output)?;
-        while let Some(partition) = self.build.next_partition()? {
+        while let Some(partition) = self.build.next_partition(workers.len())? {
             if partition.is_one_key {
                 self.join_one_key(&partition, &mut workers[0].output)
             } else {
@@ -141,13 +141,7 @@ impl<'a> Joiner<'a> {
         else {
             return Ok(());
         };
-        if table.is_all_matched() && !self.plan.how.writes_alone(side, true) {
-            output.account.tables[side].matched += table.rows();
-            return Ok(());
-        }
-        table.look_up(table.records(), |held, group| {
-            output.settle(side, held, group.is_some_and(|group| table.is_matched(group)))
-        })
+        table.entries().try_for_each(|entry| output.settle(side, table.at(entry), table.is_marked(entry)))
     }
 
     fn join_partition(&mut self, partition: &Partition, workers: &mut [Worker]) -> Result<()> {
@@ -155,7 +149,7 @@ impl<'a> Joiner<'a> {
         let streamed = Mutex::new(partition.probe_side());
         parallel::repeat(workers, |worker| {
             let mut block = std::mem::take(&mut worker.block);
-            let mut blocks = lock(&streamed);
+            let mut blocks = lock_soon(&streamed);
             let more = blocks.next_block(&mut block)?;
             // A long row keeps the other threads from reading theirs.
             let turn = Some(blocks).filter(|_| block.bytes.len() > LONG_ROW);

@@ -1,6 +1,7 @@
 //! When are two keys equal? Each becomes one string of bytes, and equal strings match.
 
 use crate::error::{Error, Remedy, error};
+use crate::machine::append;
 use crate::spec::Ignore;
 use crate::text::Text;
 
@@ -40,6 +41,7 @@ impl KeyMaker {
 
     /// Parts end with a 0 byte, and bytes 0 and 1 within them are escaped. That keeps
     /// keys distinct and in order.
+    #[inline(always)]
     fn composite<'a>(&mut self, values: impl Iterator<Item = &'a [u8]>) -> &[u8] {
         let mut key = std::mem::take(&mut self.key);
         key.clear();
@@ -49,8 +51,12 @@ impl KeyMaker {
                 key.clear();
                 break;
             }
-            for &byte in part {
-                if byte <= 1 { key.extend([1, byte + 1]) } else { key.push(byte) }
+            if part.iter().fold(false, |found, &byte| found | (byte <= 1)) {
+                for &byte in part {
+                    if byte <= 1 { key.extend([1, byte + 1]) } else { key.push(byte) }
+                }
+            } else {
+                append(&mut key, part);
             }
             key.push(0);
         }
@@ -96,9 +102,16 @@ impl KeyMaker {
 }
 
 fn write_lowercase(text: &str, out: &mut Vec<u8>) {
-    for letter in text.chars().flat_map(char::to_lowercase) {
-        let letter = if letter == 'ς' { 'σ' } else { letter };
-        out.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
+    let mut rest = text;
+    while !rest.is_empty() {
+        let (ascii, others) = rest.split_at(encoding_rs::Encoding::ascii_valid_up_to(rest.as_bytes()));
+        out.extend(ascii.as_bytes().iter().map(u8::to_ascii_lowercase));
+        let mut letters = others.chars();
+        for letter in letters.next().into_iter().flat_map(char::to_lowercase) {
+            let letter = if letter == 'ς' { 'σ' } else { letter };
+            append(out, letter.encode_utf8(&mut [0; 4]).as_bytes());
+        }
+        rest = letters.as_str();
     }
 }
 

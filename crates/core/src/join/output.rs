@@ -1,40 +1,47 @@
 //! Assembles output rows, and keeps the account of what matched.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
 use super::key::{NULL, readable};
+use super::record::take_piece;
 use super::{Record, Sink};
 use crate::account::Account;
 use crate::error::Result;
+use crate::machine::append;
 use crate::parallel::lock;
 use crate::plan::Plan;
 use crate::rows::LONG_ROW;
 use crate::side::{Side, Sides};
 
-const FLUSH_AT: usize = 64 << 10;
+const FLUSH_AT: usize = 256 << 10;
 
 /// One thread's share of the output.
 pub(super) struct Output<'a> {
     plan: &'a Plan,
     sink: &'a dyn Sink,
     buffer: Vec<u8>,
-    pieces: Sides<Vec<std::ops::Range<usize>>>,
+    pieces: Vec<std::ops::Range<usize>>,
     pub account: Account,
 }
 
 impl<'a> Output<'a> {
     pub fn new(plan: &'a Plan, sink: &'a dyn Sink) -> Output<'a> {
-        Output { plan, sink, buffer: Vec::new(), pieces: Sides::default(), account: Account::default() }
+        Output { plan, sink, buffer: Vec::new(), pieces: Vec::new(), account: Account::default() }
     }
 
     #[inline(always)]
     pub fn pair(&mut self, streamed: Record, held: Record) -> Result<()> {
-        let Sides { left, right } = Sides::with(self.plan.held, held, streamed);
-        if !self.plan.layout.is_left_then_right || left.body.len() + right.body.len() > LONG_ROW {
-            return self.row(Sides { left: Some(left), right: Some(right) });
+        let _turn = turn_for(streamed.body.len() + held.body.len());
+        let mut bodies = Sides::with(self.plan.held, held.body, streamed.body);
+        for step in &self.plan.layout.pairing {
+            let piece = match step.side {
+                Side::Left => take_piece(&mut bodies.left, step.is_last),
+                Side::Right => take_piece(&mut bodies.right, step.is_last),
+            };
+            if step.is_written {
+                self.push(piece.expect("a record has all its pieces"));
+            }
         }
-        self.push(left.body);
-        self.push(right.body);
         self.end_row()
     }
 
@@ -46,38 +53,21 @@ impl<'a> Output<'a> {
             tally.matched += 1;
         } else if record.key != NULL {
             tally.unmatched += 1;
-            // A table sorted by key may repeat its first one for a long time.
-            if tally.unmatched < 1000 && tally.wants_unmatched_keys() {
-                tally.note_unmatched_key(readable(record.key, self.plan.key_parts));
-            }
+            tally.unmatched_keys.note(record.key);
         }
-        if self.plan.how.writes_alone(side, matched) {
-            self.row(Sides::with(side, Some(record), None))
-        } else {
-            Ok(())
-        }
+        if self.plan.how.writes_alone(side, matched) { self.alone(side, record) } else { Ok(()) }
     }
 
-    fn row(&mut self, records: Sides<Option<Record>>) -> Result<()> {
-        static LONG_ROWS: Mutex<()> = Mutex::new(());
-        let layout = &self.plan.layout;
-        let bodies = Sides::new(|side| records[side].map_or(&[][..], |record| record.body));
-        let _turn = (bodies.left.len() + bodies.right.len() > LONG_ROW).then(|| lock(&LONG_ROWS));
-        for side in Side::BOTH {
-            let (pieces, start) = (&mut self.pieces[side], bodies[side].as_ptr().addr());
-            let range =
-                |piece: &[u8]| piece.as_ptr().addr() - start..piece.as_ptr().addr() - start + piece.len();
-            pieces.clear();
-            if let Some(record) = records[side] {
-                pieces.extend(record.pieces(layout.pieces[side]).map(range));
-            }
-        }
+    fn alone(&mut self, side: Side, record: Record) -> Result<()> {
+        let (layout, _turn) = (&self.plan.layout, turn_for(record.body.len()));
+        let start_of = |piece: &[u8]| piece.as_ptr().addr() - record.body.as_ptr().addr();
+        self.pieces.clear();
+        self.pieces.extend(
+            record.pieces(layout.pieces[side]).map(|piece| start_of(piece)..start_of(piece) + piece.len()),
+        );
         for cell in &layout.cells {
-            let piece = Side::BOTH
-                .into_iter()
-                .find_map(|side| Some(&bodies[side][self.pieces[side].get(cell.pieces[side]?)?.clone()]));
-            match (piece, &cell.fill) {
-                (Some(piece), _) => self.push(piece),
+            match (cell.pieces[side], &cell.fill) {
+                (Some(piece), _) => self.push(&record.body[self.pieces[piece].clone()]),
                 (None, Ok(fill)) => self.push(fill),
                 (None, Err(error)) => return Err(error.clone()),
             }
@@ -87,7 +77,7 @@ impl<'a> Output<'a> {
 
     #[inline(always)]
     fn push(&mut self, text: &[u8]) {
-        self.buffer.extend_from_slice(text);
+        append(&mut self.buffer, text);
         self.plan.layout.writing.push_delimiter(&mut self.buffer);
     }
 
@@ -105,4 +95,20 @@ impl<'a> Output<'a> {
         self.buffer.shrink_to(LONG_ROW);
         Ok(())
     }
+
+    /// Writes the last rows.
+    pub fn close(mut self) -> Result<Account> {
+        self.flush()?;
+        for side in Side::BOTH {
+            self.account.tables[side].unmatched_keys.respell(|key| readable(key, self.plan.key_parts));
+        }
+        Ok(self.account)
+    }
+}
+
+/// Only one thread at a time has a long row in its buffer.
+#[inline(always)]
+fn turn_for(bytes: usize) -> Option<MutexGuard<'static, ()>> {
+    static LONG_ROWS: Mutex<()> = Mutex::new(());
+    (bytes > LONG_ROW).then(|| lock(&LONG_ROWS))
 }

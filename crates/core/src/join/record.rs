@@ -6,6 +6,10 @@
 //! The body is the row's pieces, already in the output's format. Each but the last is a field, so the body of
 //! the usual record, which has one piece, is just that piece.
 
+use std::ops::Range;
+
+use crate::machine::append;
+
 const LONG: u8 = u8::MAX;
 
 /// Records of one side, back to back.
@@ -18,6 +22,17 @@ impl Block {
     #[inline(always)]
     pub fn push(&mut self, key: &[u8], body: &[u8]) {
         Record { key, body }.write_to(&mut self.bytes);
+    }
+
+    /// Adds a record whose body is what `write` appends.
+    #[inline(always)]
+    pub fn push_with<E>(
+        &mut self,
+        key: &[u8],
+        write: impl FnOnce(&mut Vec<u8>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        push_field(key, &mut self.bytes);
+        push_piece_with(false, &mut self.bytes, write)
     }
 
     #[inline(always)]
@@ -40,6 +55,13 @@ impl<'a> Record<'a> {
         Some(Record { key: take_field(bytes)?, body: take_field(bytes)? })
     }
 
+    /// Takes a record from `offset` in memory of which only the record's own bytes may be borrowed.
+    #[inline(always)]
+    pub(super) fn read_at(mut offset: usize, bytes: impl Fn(Range<usize>) -> &'a [u8]) -> Record<'a> {
+        let key = field_at(&mut offset, &bytes);
+        Record { key, body: field_at(&mut offset, &bytes) }
+    }
+
     #[inline(always)]
     pub fn write_to(self, out: &mut Vec<u8>) {
         push_field(self.key, out);
@@ -56,7 +78,7 @@ impl<'a> Record<'a> {
     /// The pieces of a record that has `count`. There are fewer if the body is malformed.
     pub fn pieces(self, count: usize) -> impl Iterator<Item = &'a [u8]> {
         let mut rest = self.body;
-        (1..=count).map_while(move |number| if number == count { Some(rest) } else { take_field(&mut rest) })
+        (1..=count).map_while(move |number| take_piece(&mut rest, number == count))
     }
 }
 
@@ -66,15 +88,44 @@ pub fn push_piece(piece: &[u8], is_last: bool, body: &mut Vec<u8>) {
     if is_last { body.extend_from_slice(piece) } else { push_field(piece, body) }
 }
 
+/// Adds the piece that `write` appends.
+#[inline(always)]
+pub fn push_piece_with<E>(
+    is_last: bool,
+    body: &mut Vec<u8>,
+    write: impl FnOnce(&mut Vec<u8>) -> Result<(), E>,
+) -> Result<(), E> {
+    if !is_last {
+        body.push(LONG);
+    }
+    let start = body.len();
+    write(body)?;
+    match body.len() - start {
+        _ if is_last => {}
+        length if length < usize::from(LONG) => body[start - 1] = length as u8,
+        length => drop(body.splice(start..start, long(length))),
+    }
+    Ok(())
+}
+
+#[inline(always)]
+pub(super) fn take_piece<'a>(body: &mut &'a [u8], is_last: bool) -> Option<&'a [u8]> {
+    if is_last { Some(body) } else { take_field(body) }
+}
+
+fn long(length: usize) -> [u8; 4] {
+    u32::try_from(length).expect("rows are limited").to_le_bytes()
+}
+
 #[inline(always)]
 fn push_field(field: &[u8], out: &mut Vec<u8>) {
     if field.len() < usize::from(LONG) {
         out.push(field.len() as u8);
     } else {
         out.push(LONG);
-        out.extend_from_slice(&u32::try_from(field.len()).expect("rows are limited").to_le_bytes());
+        out.extend_from_slice(&long(field.len()));
     }
-    out.extend_from_slice(field);
+    append(out, field);
 }
 
 #[inline(always)]
@@ -88,4 +139,16 @@ fn take_field<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     let (field, rest) = rest.split_at_checked(length)?;
     *bytes = rest;
     Some(field)
+}
+
+#[inline(always)]
+fn field_at<'a>(offset: &mut usize, bytes: impl Fn(Range<usize>) -> &'a [u8]) -> &'a [u8] {
+    let (start, length) = match bytes(*offset..*offset + 1)[0] {
+        LONG => {
+            (*offset + 5, u32::from_le_bytes(bytes(*offset + 1..*offset + 5).try_into().expect("four bytes")))
+        }
+        short => (*offset + 1, short.into()),
+    };
+    *offset = start + length as usize;
+    bytes(start..*offset)
 }

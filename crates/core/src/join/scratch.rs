@@ -36,6 +36,10 @@ impl Strand {
         Strand { scratch, extents: Vec::new(), length: 0, capacity: 0 }
     }
 
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
     pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let (place, length) = self.locate(offset, buffer.len());
         self.scratch.file()?.read_at(&mut buffer[..length], place)
@@ -47,6 +51,20 @@ impl Strand {
         let (start, place) = self.extents[next - 1];
         let end = self.extents.get(next).map_or(self.capacity, |&(start, _)| start);
         (place + offset - start, wanted.min((end - offset) as usize))
+    }
+}
+
+/// Gives its part of the file back. What is still in the page cache then never reaches the disk.
+#[cfg(target_os = "linux")]
+impl Drop for Strand {
+    fn drop(&mut self) {
+        use rustix::fs::{FallocateFlags, fallocate};
+        for &(start, _) in &self.extents {
+            let (place, length) = self.locate(start, usize::MAX);
+            // Where the file system cannot, the room comes back with the file.
+            let hole = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+            let _ = self.scratch.file.get().map(|file| fallocate(file, hole, place, length as u64));
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::Mutex;
 
 use crate::error::{Context, Kind, Result};
-use crate::parallel::lock;
+use crate::parallel::lock_soon;
 use crate::rows::Finish;
 
 /// Takes whole rows from any thread.
@@ -37,6 +37,6 @@ impl Outlet<Box<dyn Finish>> {
 
 impl<W: Write + Send> Sink for Outlet<W> {
     fn write(&self, bytes: &[u8]) -> Result<()> {
-        lock(&self.writer).write_all(bytes).context(Kind::Output, &self.name)
+        lock_soon(&self.writer).write_all(bytes).context(Kind::Output, &self.name)
     }
 }

@@ -1,101 +1,70 @@
 //! The hash table of held records.
 //!
-//! One allocation holds everything, so the budget bounds it exactly. Entries come first, each a link and a
-//! record. `index` then appends the slots, when their number is known, so nothing is ever rehashed.
-//!
+//! Records are pushed first. `index` then makes the slots, when their number is known, so nothing is ever rehashed.
 //! A slot is 0, or a tag from the key's hash above the address of the key's *last* entry. The entries of one
-//! key form a ring in input order, so the last links to the first.
+//! key form a ring, so the last links to the first. With one thread, the ring is in input order.
 //!
-//! A large table misses the cache twice for each key: at the slot and at the entry. Keys are therefore looked
-//! up in batches, and a batch's loads are all started before any is needed.
+//! A large table misses the cache twice for each key: at the slot and at the entry. Both loads are therefore
+//! started some keys before they are needed.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::convert::Infallible;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Record;
+use super::arena::{ADDRESS_BITS, Arena, Entry, HEAD, SLOT};
 use super::key::NULL;
-use crate::machine::{prefer_huge_pages, prefetch};
+use crate::machine::prefetch;
+use crate::parallel::{self, lock};
 
-const LINK: usize = 5;
-const ADDRESS_BITS: usize = 8 * LINK;
 const ADDRESS_MASK: u64 = (1 << ADDRESS_BITS) - 1;
-const SLOT: usize = 8;
 const SLOTS_PER_ROW: usize = 2;
-const BATCH: usize = 32;
+/// How many keys are under way at once.
+const AHEAD: usize = 32;
+/// The rows that a thread indexes at a time.
+const STRETCH: usize = 32 << 10;
 
 /// What the table adds to the size of each record.
-pub const ROW_OVERHEAD: usize = LINK + SLOTS_PER_ROW * SLOT + 1;
+pub const ROW_OVERHEAD: usize = HEAD + SLOTS_PER_ROW * SLOT;
 
 pub struct Table {
-    arena: Vec<u8>,
+    arena: Arena,
     budget: usize,
     rows: usize,
-    /// The end of the entries, and the start of the slots.
-    slots_at: usize,
-    slots: usize,
-    /// A bit for each slot: a streamed row had this key.
-    matched: Vec<AtomicU64>,
-    /// A bit for each four bytes of the entries, for joins in which rows of one key can fare differently.
-    matched_entries: OnceLock<Vec<AtomicU64>>,
-    keys: usize,
-    /// An entry whose key an earlier one has.
-    repeated: Option<usize>,
+    /// The address of each stretch's first entry.
+    stretches: Vec<usize>,
+    /// An entry whose key another has.
+    repeated: Option<Entry>,
 }
-
-/// Where a record is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Entry(usize);
 
 /// The held records that share a key.
 #[derive(Clone, Copy)]
 pub struct Group<'a> {
     slot: usize,
-    address: usize,
-    last: Record<'a>,
+    pub last: Entry,
+    record: Record<'a>,
 }
 
-impl Group<'_> {
-    #[inline(always)]
-    pub fn last(self) -> Entry {
-        Entry(self.address)
-    }
-}
-
-/// A slot at which a search stops to look. It has no address if it is vacant.
+/// A slot at which a search stops to look. It has no entry if it is vacant.
 #[derive(Clone, Copy, Default)]
 struct Candidate {
     slot: usize,
-    address: Option<usize>,
+    entry: Option<Entry>,
 }
 
 impl Table {
     pub fn new(budget: u64) -> Table {
-        // Reserving takes address space only. Pages become memory as entries reach them.
-        let mut budget = budget.min(ADDRESS_MASK) as usize;
-        let mut arena = Vec::new();
-        while arena.try_reserve_exact(budget).is_err() {
-            budget /= 2;
-        }
-        prefer_huge_pages(&arena);
-        Table {
-            arena,
-            budget,
-            rows: 0,
-            slots_at: 0,
-            slots: 0,
-            matched: Vec::new(),
-            matched_entries: OnceLock::new(),
-            keys: 0,
-            repeated: None,
-        }
+        let arena = Arena::new(budget);
+        Table { budget: arena.capacity(), arena, rows: 0, stretches: Vec::new(), repeated: None }
     }
 
     pub fn clear(&mut self) {
-        self.arena.clear();
-        self.matched_entries.take();
-        (self.rows, self.slots_at, self.slots, self.keys) = (0, 0, 0, 0);
+        self.arena.truncate(0);
+        self.stretches.clear();
+        (self.rows, self.repeated) = (0, None);
     }
 
     pub fn rows(&self) -> u64 {
@@ -104,7 +73,7 @@ impl Table {
 
     /// The memory that the records will take once they are indexed.
     pub fn size(&self) -> usize {
-        self.slots_at + self.rows * (ROW_OVERHEAD - LINK)
+        self.arena.end() + self.rows * SLOTS_PER_ROW * SLOT
     }
 
     /// Changes the budget, within the one that it was made with.
@@ -117,7 +86,7 @@ impl Table {
     }
 
     /// Adds a record, or returns `false` if that would break the budget.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, record: Record) -> bool {
         let fits = self.size() + record.size() + ROW_OVERHEAD <= self.budget;
         if fits {
@@ -126,153 +95,193 @@ impl Table {
         fits
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, record: Record) {
-        self.arena.extend_from_slice(&self.slots_at.to_le_bytes()[..LINK]);
-        record.write_to(&mut self.arena);
-        self.slots_at = self.arena.len();
+        self.count_row(self.arena.end());
+        self.arena.push(record);
+    }
+
+    #[inline(always)]
+    fn count_row(&mut self, address: usize) {
+        if self.rows.is_multiple_of(STRETCH) {
+            self.stretches.push(address);
+        }
         self.rows += 1;
     }
 
     /// A key that the indexed records have more than once.
     pub fn repeated_key(&self) -> Option<&[u8]> {
-        self.repeated.map(|address| self.record(address).key)
+        self.repeated.map(|entry| self.at(entry).key)
     }
 
     pub fn first_entry(&self) -> Option<Entry> {
-        (self.slots_at > 0).then_some(Entry(0))
+        self.entries().next()
     }
 
     /// The next in input order.
     #[inline]
     pub fn entry_after(&self, entry: Entry) -> Option<Entry> {
-        Some(entry.0 + LINK + self.at(entry).size()).filter(|&next| next < self.slots_at).map(Entry)
+        Some(self.arena.after(entry)).filter(|&next| next < self.arena.end()).map(Entry)
+    }
+
+    /// In input order.
+    pub fn entries(&self) -> impl Iterator<Item = Entry> {
+        self.entries_in(0..self.arena.end())
+    }
+
+    #[inline(always)]
+    fn entries_in(&self, mut addresses: Range<usize>) -> impl Iterator<Item = Entry> {
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let entry = (!addresses.is_empty()).then_some(Entry(addresses.start))?;
+                self.arena.prefetch(entry.0 + 1024);
+                addresses.start = self.arena.after(entry);
+                Some(entry)
+            },
+        )
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
+        self.entries().map(|entry| self.at(entry))
     }
 
     #[inline(always)]
     pub fn at(&self, entry: Entry) -> Record<'_> {
-        self.record(entry.0)
+        self.arena.record(entry)
     }
 
     /// The entry after this one among those of its key. The first follows the last.
     #[inline(always)]
     pub fn next_of_key(&self, entry: Entry) -> Entry {
-        Entry(self.link(entry.0))
+        self.arena.link(entry)
     }
 
-    #[inline]
-    pub fn mark_entry(&self, entry: Entry) {
-        let (word, bit) = self.bit_of(entry);
-        if word.load(Relaxed) & bit == 0 {
-            word.fetch_or(bit, Relaxed);
+    /// Notes that an entry has a partner.
+    #[inline(always)]
+    pub fn mark(&self, entry: Entry) {
+        // Looking first keeps threads from fighting over cache lines whose marks are set already.
+        if !self.is_marked(entry) {
+            self.arena.set_mark(entry, true);
         }
     }
 
-    #[inline]
-    pub fn is_entry_marked(&self, entry: Entry) -> bool {
-        let (word, bit) = self.bit_of(entry);
-        word.load(Relaxed) & bit != 0
+    /// The last entry is marked last, so it stands for all of its key.
+    #[inline(always)]
+    pub fn mark_all(&self, group: Group) {
+        let mut entry = group.last;
+        while !self.is_marked(group.last) {
+            entry = self.next_of_key(entry);
+            self.arena.set_mark(entry, true);
+        }
     }
 
-    pub fn marked_entries(&self) -> u64 {
-        self.matched_entries
-            .get()
-            .into_iter()
-            .flatten()
-            .map(|bits| u64::from(bits.load(Relaxed).count_ones()))
-            .sum()
-    }
-
-    #[inline]
-    fn bit_of(&self, Entry(address): Entry) -> (&AtomicU64, u64) {
-        let bits = self
-            .matched_entries
-            .get_or_init(|| (0..=self.slots_at / 256).map(|_| AtomicU64::default()).collect());
-        (&bits[address / 256], 1 << (address / 4 % 64))
-    }
-
-    /// Every record, in input order.
-    pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
-        let mut address = 0;
-        std::iter::from_fn(move || {
-            let record = (address < self.slots_at).then(|| self.record(address))?;
-            address += LINK + record.size();
-            Some(record)
-        })
+    #[inline(always)]
+    pub fn is_marked(&self, entry: Entry) -> bool {
+        self.arena.is_marked(entry)
     }
 
     /// Makes the records findable.
-    pub(super) fn index(&mut self) {
-        self.slots = self.rows * SLOTS_PER_ROW;
-        self.arena.resize(self.slots_at + self.slots * SLOT, 0);
-        self.matched.clear();
-        self.matched.resize_with(self.slots.div_ceil(64), AtomicU64::default);
-        let mut repeated = None;
-        let mut batch = [(0, 0); BATCH];
-        let mut address = 0;
-        while address < self.slots_at {
+    pub(super) fn index(&mut self, threads: usize) {
+        let threads = threads.min(self.rows.div_ceil(4 * STRETCH));
+        self.arena.make_slots(self.rows * SLOTS_PER_ROW, threads);
+        self.repeated = None;
+        if threads <= 1 {
+            return self.link_in(0..self.arena.end(), false);
+        }
+        // Threads claim the slots of new keys. Rings are left to one thread, as is all else once most keys repeat.
+        let (end, repeats) = (self.arena.end(), Mutex::new(Vec::new()));
+        let ends = self.stretches[1..].iter().chain(std::iter::once(&end));
+        let mut stretches = self.stretches.iter().zip(ends).map(|(&start, &end)| start..end);
+        let is_worth_it = || lock(&repeats).last().is_none_or(|&(_, rows)| rows < STRETCH / 2);
+        let shared = std::iter::from_fn(|| is_worth_it().then(|| stretches.next()).flatten());
+        parallel::for_each(threads, shared, |stretch| {
+            let rows = self.claim_slots(stretch.clone());
+            lock(&repeats).extend((rows > 0).then_some((stretch, rows)));
+        });
+        let rest = stretches.next().map_or(end, |stretch| stretch.start)..end;
+        for (stretch, _) in repeats.into_inner().expect("no thread panicked") {
+            self.link_in(stretch, true);
+        }
+        self.link_in(rest, false);
+    }
+
+    /// Marks the entries whose key has a slot already, and counts them.
+    fn claim_slots(&self, addresses: Range<usize>) -> usize {
+        let keyed = self.entries_in(addresses).map(|entry| (entry, self.at(entry).key));
+        let mut repeats = 0;
+        let Ok(()) = self.search::<_, Infallible>(
+            keyed.filter(|&(_, key)| key != NULL),
+            |entry, key, hash, mut from| {
+                while let Err(vacant) = self.find(key, hash, from) {
+                    if self.arena.slots()[vacant]
+                        .compare_exchange(0, slot_of(hash, entry), Relaxed, Relaxed)
+                        .is_ok()
+                    {
+                        return Ok(());
+                    }
+                    from = self.candidate(hash, vacant);
+                }
+                self.arena.set_mark(entry, true);
+                repeats += 1;
+                Ok(())
+            },
+        );
+        repeats
+    }
+
+    /// Makes each entry, or each marked one, the last of its key's ring.
+    fn link_in(&mut self, mut addresses: Range<usize>, only_marked: bool) {
+        let mut batch = [(Entry(0), 0); AHEAD];
+        while !addresses.is_empty() {
             let mut length = 0;
-            while length < BATCH && address < self.slots_at {
-                let record = self.record(address);
-                if record.key != NULL {
-                    batch[length] = (address, self.hash_and_prefetch(record.key));
+            while length < AHEAD && !addresses.is_empty() {
+                let entry = Entry(addresses.start);
+                let key = self.at(entry).key;
+                if key != NULL && (!only_marked || self.is_marked(entry)) {
+                    batch[length] = (entry, self.hash_and_prefetch(key));
                     length += 1;
                 }
-                address += LINK + record.size();
+                addresses.start = self.arena.after(entry);
             }
-            for &(address, hash) in &batch[..length] {
-                if self.link_in(address, hash) {
-                    repeated.get_or_insert(address);
-                }
+            for &(_, hash) in batch[..length].iter().filter(|_| self.repeated.is_some()) {
+                self.arena.prefetch(self.candidate(hash, self.home(hash)).entry.map_or(0, |last| last.0));
+            }
+            for &(entry, hash) in &batch[..length] {
+                let found = self.find(self.at(entry).key, hash, self.candidate(hash, self.home(hash)));
+                let slot = found.map(|group| (group.slot, group.last)).map_or_else(
+                    |vacant| vacant,
+                    |(slot, last)| {
+                        self.arena.set_link(entry, self.next_of_key(last));
+                        self.arena.set_link(last, entry);
+                        self.arena.set_mark(entry, false);
+                        self.repeated.get_or_insert(entry);
+                        slot
+                    },
+                );
+                self.arena.slots()[slot].store(slot_of(hash, entry), Relaxed);
             }
         }
-        self.repeated = repeated;
     }
 
     /// Keeps one record of each key. Returns whether that made enough room to be worth doing again.
     pub fn drop_repeats(&mut self) -> bool {
-        const KEPT: [u8; LINK] = [u8::MAX; LINK];
-        self.index();
-        for at in (self.slots_at..self.arena.len()).step_by(SLOT) {
-            if self.arena[at..at + SLOT] != [0; SLOT] {
-                let address = self.link(at);
-                self.arena[address..address + LINK].copy_from_slice(&KEPT);
+        self.index(1);
+        for slot in self.arena.slots().iter().map(|slot| slot.load(Relaxed)).filter(|&slot| slot != 0) {
+            self.mark(entry_in(slot));
+        }
+        let (rows, mut next, mut end) = (std::mem::take(&mut self.rows), self.first_entry(), 0);
+        self.stretches.clear();
+        while let Some(entry) = next {
+            next = self.entry_after(entry);
+            if self.is_marked(entry) {
+                self.arena.move_back(entry, end);
+                self.count_row(end);
+                end = self.arena.after(Entry(end));
             }
         }
-        let (rows, mut from, mut to) = (self.rows, 0, 0);
-        while from < self.slots_at {
-            let length = LINK + self.record(from).size();
-            if self.arena[from..from + LINK] == KEPT {
-                self.arena.copy_within(from..from + length, to);
-                self.arena[to..to + LINK].copy_from_slice(&to.to_le_bytes()[..LINK]);
-                to += length;
-            }
-            from += length;
-        }
-        self.arena.truncate(to);
-        (self.rows, self.slots_at, self.slots, self.keys) = (self.keys, to, 0, 0);
+        self.arena.truncate(end);
         self.rows <= rows - rows.div_ceil(16)
-    }
-
-    /// Makes an entry the last of its key's ring. Returns whether the key was known.
-    #[inline]
-    fn link_in(&mut self, address: usize, hash: u64) -> bool {
-        let found = self.find(self.record(address).key, hash, self.candidate(hash, self.home(hash)));
-        let found = found.map(|group| (group.slot, group.address));
-        let slot = match found {
-            Ok((slot, last)) => {
-                self.arena.copy_within(last..last + LINK, address);
-                self.arena[last..last + LINK].copy_from_slice(&address.to_le_bytes()[..LINK]);
-                slot
-            }
-            Err(vacant) => {
-                self.keys += 1;
-                vacant
-            }
-        };
-        let at = self.slots_at + slot * SLOT;
-        self.arena[at..at + SLOT].copy_from_slice(&(tag(hash) | address as u64).to_le_bytes());
-        found.is_ok()
     }
 
     /// Calls `visit` for each record in turn, with the group of its key.
@@ -282,75 +291,71 @@ impl Table {
         mut records: impl Iterator<Item = Record<'r>>,
         mut visit: impl FnMut(Record<'r>, Option<Group>) -> Result<(), E>,
     ) -> Result<(), E> {
-        if self.keys == 0 {
+        if self.arena.slots().is_empty() {
             return records.try_for_each(|record| visit(record, None));
         }
-        let is_wide = self.slots_at > 64 * self.rows;
-        let mut batch = [(Record::default(), 0, Candidate::default()); BATCH];
-        loop {
-            let mut length = 0;
-            for ((record, hash, _), next) in batch.iter_mut().zip(records.by_ref()) {
-                (*record, *hash) = (next, self.hash_and_prefetch(next.key));
-                length += 1;
-            }
-            for (_, hash, candidate) in &mut batch[..length] {
-                *candidate = self.candidate(*hash, self.home(*hash));
-                let address = candidate.address.unwrap_or(0);
-                prefetch(&self.arena, address);
-                prefetch(&self.arena, address + 48);
-                if is_wide {
-                    prefetch(&self.arena, address + 112);
-                }
-            }
-            for &(record, hash, candidate) in &batch[..length] {
-                visit(record, self.find(record.key, hash, candidate).ok())?;
-            }
-            if length < BATCH {
-                return Ok(());
-            }
-        }
+        self.search(
+            records.map(|record| (record.body, record.key)),
+            #[inline(always)]
+            |body, key, hash, from| visit(Record { key, body }, self.find(key, hash, from).ok()),
+        )
     }
 
-    /// Calls `visit` for each of a group's records, in input order.
+    /// Calls `visit` for each item in turn, with its key, that key's hash, and where the search for it starts.
+    #[inline(always)]
+    fn search<'k, T: Copy, E>(
+        &self,
+        mut items: impl Iterator<Item = (T, &'k [u8])>,
+        mut visit: impl FnMut(T, &'k [u8], u64, Candidate) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Some(first) = items.next() else { return Ok(()) };
+        // A few rows are in the cache anyway.
+        let lag = if self.rows > AHEAD { AHEAD / 2 - 1 } else { 0 };
+        let reach = (self.arena.end() / self.rows).min(128);
+        let mut ring = [(first, self.hash_and_prefetch(first.1), Candidate::default()); AHEAD];
+        let (mut taken, mut now) = (1, 0);
+        while now < taken + 2 * lag {
+            if let Some(middle) = now.checked_sub(lag).filter(|&middle| middle < taken) {
+                let (_, hash, candidate) = &mut ring[middle % AHEAD];
+                *candidate = self.candidate(*hash, self.home(*hash));
+                let address = candidate.entry.map_or(0, |entry| entry.0);
+                [0, reach / 2, reach].into_iter().for_each(|offset| self.arena.prefetch(address + offset));
+            }
+            if let Some(oldest) = now.checked_sub(2 * lag) {
+                let ((item, key), hash, candidate) = ring[oldest % AHEAD];
+                visit(item, key, hash, candidate)?;
+            }
+            now += 1;
+            if let Some(next) = (now == taken).then(|| items.next()).flatten() {
+                (ring[now % AHEAD].0, ring[now % AHEAD].1) = (next, self.hash_and_prefetch(next.1));
+                taken += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Calls `visit` for each of a group's records.
     #[inline(always)]
     pub fn for_each_member<E>(
         &self,
         group: Group,
         mut visit: impl FnMut(Record) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut address = self.link(group.address);
-        while address != group.address {
-            visit(self.record(address))?;
-            address = self.link(address);
+        let mut entry = self.next_of_key(group.last);
+        while entry != group.last {
+            visit(self.at(entry))?;
+            entry = self.next_of_key(entry);
         }
-        visit(group.last)
-    }
-
-    #[inline]
-    pub fn mark_matched(&self, group: Group) {
-        // Looking first keeps threads from fighting over cache lines whose bits are set already.
-        if !self.is_matched(group) {
-            self.matched[group.slot / 64].fetch_or(1 << (group.slot % 64), Relaxed);
-        }
-    }
-
-    #[inline]
-    pub fn is_matched(&self, group: Group) -> bool {
-        self.matched[group.slot / 64].load(Relaxed) >> (group.slot % 64) & 1 == 1
-    }
-
-    /// Whether each row has a key of its own, and each key was matched.
-    pub fn is_all_matched(&self) -> bool {
-        self.matched.iter().map(|bits| bits.load(Relaxed).count_ones() as usize).sum::<usize>() == self.rows
+        visit(group.record)
     }
 
     /// The key's group, or else the vacant slot where it belongs. The search starts with `candidate`.
     #[inline(always)]
     fn find(&self, key: &[u8], hash: u64, mut candidate: Candidate) -> Result<Group<'_>, usize> {
-        while let Candidate { slot, address: Some(address) } = candidate {
-            let last = self.record(address);
-            if is_same(last.key, key) {
-                return Ok(Group { slot, address, last });
+        while let Candidate { slot, entry: Some(last) } = candidate {
+            let record = self.at(last);
+            if is_same(record.key, key) {
+                return Ok(Group { slot, last, record });
             }
             candidate = self.candidate(hash, self.after(slot));
         }
@@ -361,11 +366,10 @@ impl Table {
     #[inline(always)]
     fn candidate(&self, hash: u64, mut slot: usize) -> Candidate {
         loop {
-            let at = self.slots_at + slot * SLOT;
-            match u64::from_le_bytes(self.arena[at..at + SLOT].try_into().expect("a slot is eight bytes")) {
-                0 => return Candidate { slot, address: None },
+            match self.arena.slots()[slot].load(Relaxed) {
+                0 => return Candidate { slot, entry: None },
                 found if found & !ADDRESS_MASK == tag(hash) => {
-                    return Candidate { slot, address: Some((found & ADDRESS_MASK) as usize) };
+                    return Candidate { slot, entry: Some(entry_in(found)) };
                 }
                 _ => slot = self.after(slot),
             }
@@ -375,31 +379,19 @@ impl Table {
     #[inline(always)]
     fn hash_and_prefetch(&self, key: &[u8]) -> u64 {
         let hash = xxh3_64(key);
-        prefetch(&self.arena, self.slots_at + self.home(hash) * SLOT);
+        prefetch(self.arena.slots().as_ptr().wrapping_add(self.home(hash)));
         hash
     }
 
     /// The first slot to try. It depends on the high bits of the hash, and the tag on the low ones.
     #[inline(always)]
     fn home(&self, hash: u64) -> usize {
-        ((u128::from(hash) * self.slots as u128) >> 64) as usize
+        ((u128::from(hash) * self.arena.slots().len() as u128) >> 64) as usize
     }
 
     #[inline(always)]
     fn after(&self, slot: usize) -> usize {
-        if slot + 1 == self.slots { 0 } else { slot + 1 }
-    }
-
-    #[inline(always)]
-    fn link(&self, address: usize) -> usize {
-        // Slots follow the entries, so there are always eight bytes to read.
-        let word = self.arena[address..address + 8].try_into().expect("eight bytes");
-        (u64::from_le_bytes(word) & ADDRESS_MASK) as usize
-    }
-
-    #[inline(always)]
-    fn record(&self, address: usize) -> Record<'_> {
-        Record::take(&mut &self.arena[address + LINK..]).expect("an entry starts here")
+        if slot + 1 == self.arena.slots().len() { 0 } else { slot + 1 }
     }
 }
 
@@ -408,8 +400,11 @@ impl Table {
 fn is_same(a: &[u8], b: &[u8]) -> bool {
     match a.len() {
         length if length != b.len() => false,
-        4..8 => (a.first_chunk::<4>(), a.last_chunk::<4>()) == (b.first_chunk(), b.last_chunk()),
-        8..=16 => (a.first_chunk::<8>(), a.last_chunk::<8>()) == (b.first_chunk(), b.last_chunk()),
+        length @ 4..=16 => {
+            let (middle, word) =
+                (length / 8 * 4, |key: &[u8], at: usize| key[at..].first_chunk::<4>().copied());
+            [0, middle, length - 4 - middle, length - 4].into_iter().all(|at| word(a, at) == word(b, at))
+        }
         _ => a == b,
     }
 }
@@ -418,4 +413,46 @@ fn is_same(a: &[u8], b: &[u8]) -> bool {
 #[inline(always)]
 fn tag(hash: u64) -> u64 {
     (hash | 1) << ADDRESS_BITS
+}
+
+#[inline(always)]
+fn slot_of(hash: u64, last: Entry) -> u64 {
+    tag(hash) | last.0 as u64
+}
+
+#[inline(always)]
+fn entry_in(slot: u64) -> Entry {
+    Entry((slot & ADDRESS_MASK) as usize)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn threads_index_every_row_once_however_keys_repeat() {
+        const ROWS: u32 = 300_000;
+        for keys in [ROWS, ROWS - 1000, ROWS / 3, 5] {
+            let mut table = Table::new(1 << 30);
+            for row in 0..ROWS {
+                table.push(Record { key: &(row % keys).to_le_bytes(), body: &row.to_le_bytes() });
+            }
+            table.index(3);
+            assert_eq!(table.repeated_key().is_some(), keys < ROWS);
+            assert!(!table.entries().any(|entry| table.is_marked(entry)));
+            let (wanted, mut found) = (Vec::from_iter((0..keys).map(u32::to_le_bytes)), Vec::new());
+            let Ok(()) = table.look_up::<Infallible>(
+                wanted.iter().map(|key| Record { key, body: &[] }),
+                |probe, group| {
+                    table.for_each_member(group.unwrap(), |held| {
+                        assert_eq!(held.key, probe.key);
+                        found.push(u32::from_le_bytes(held.body.try_into().unwrap()));
+                        Ok(())
+                    })
+                },
+            );
+            found.sort();
+            assert!(found.into_iter().eq(0..ROWS));
+        }
+    }
 }

@@ -19,14 +19,23 @@ pub struct Cell {
     pub fill: Result<Vec<u8>>,
 }
 
+/// Takes the next piece of one of a pair's records.
+#[derive(Debug)]
+pub struct Step {
+    pub side: Side,
+    pub is_last: bool,
+    /// Not if it only stands in for the other's.
+    pub is_written: bool,
+}
+
 #[derive(Debug)]
 pub struct Layout {
     pub cells: Vec<Cell>,
     pub writing: Writing,
     /// The number of pieces in each side's records.
     pub pieces: Sides<usize>,
-    /// Whether a pair is just the left record's one piece and then the right's, as it is in most joins.
-    pub is_left_then_right: bool,
+    /// The cells, for a row that has a partner.
+    pub pairing: Vec<Step>,
     /// The number of output columns, if it is known.
     pub width: Option<usize>,
     /// With its line end; empty if there is none.
@@ -42,6 +51,7 @@ struct Draft {
     owner: Side,
     /// One entry for each column, if their number is known.
     names: Option<Vec<Option<Text>>>,
+    is_renamed: bool,
 }
 
 impl Layout {
@@ -62,7 +72,7 @@ impl Layout {
             written(writing, std::iter::repeat_n(fill, width)).map_err(|error| error.at("--fill"))
         };
         fill_of(1)?;
-        let cell = |Draft { pieces, owner, names }: &Draft| Cell {
+        let cell = |Draft { pieces, owner, names, .. }: &Draft| Cell {
             pieces: *pieces,
             fill: names.as_ref().map_or_else(
                 || {
@@ -83,9 +93,8 @@ impl Layout {
             header.push(b'\n');
         }
         let pieces = Sides::new(|side| tables.pieces(side).len());
-        let owners = drafts.iter().map(|draft| draft.owner);
         Ok(Layout {
-            is_left_then_right: pieces == Sides { left: 1, right: 1 } && owners.eq(Side::BOTH),
+            pairing: pairing(&drafts, pieces),
             cells: drafts.iter().map(cell).collect(),
             writing,
             pieces,
@@ -94,6 +103,18 @@ impl Layout {
             names,
         })
     }
+}
+
+/// In a pair, each record's pieces come in their own order.
+fn pairing(drafts: &[Draft], pieces: Sides<usize>) -> Vec<Step> {
+    let (mut steps, mut next) = (Vec::new(), Sides::<usize>::default());
+    for draft in drafts {
+        let (side, Some(wanted)) = (draft.owner, draft.pieces[draft.owner]) else { continue };
+        let step = |piece| Step { side, is_last: piece + 1 == pieces[side], is_written: piece == wanted };
+        steps.extend((next[side]..=wanted).map(step));
+        next[side] = wanted + 1;
+    }
+    steps
 }
 
 fn written<'a>(writing: Writing, values: impl Iterator<Item = &'a [u8]>) -> Result<Vec<u8>> {
@@ -115,12 +136,17 @@ impl Tables<'_> {
     fn draft(&self, owner: Side, piece: usize, stand_in: Option<usize>) -> Draft {
         let name = |column| self.schemas[owner].and_then(|schema| schema.name(column)).cloned();
         let names = self.pieces(owner)[piece].columns().map(name).collect();
-        Draft { pieces: Sides::with(owner, Some(piece), stand_in), owner, names: Some(names) }
+        Draft {
+            pieces: Sides::with(owner, Some(piece), stand_in),
+            owner,
+            names: Some(names),
+            is_renamed: false,
+        }
     }
 
     /// Columns of a table that has no schema, and so no rows.
     fn absent(owner: Side, names: Option<Vec<Option<Text>>>) -> Draft {
-        Draft { pieces: Sides::default(), owner, names }
+        Draft { pieces: Sides::default(), owner, names, is_renamed: false }
     }
 
     fn default_row(&self) -> Vec<Draft> {
@@ -146,6 +172,13 @@ impl Tables<'_> {
     }
 
     fn item(&self, index: usize, item: &Selected) -> Result<Draft> {
+        if let Selected::Renamed { source, name } = item {
+            let draft = self.item(index, source)?;
+            if draft.names.as_ref().is_none_or(|names| names.len() != 1) {
+                bail!(Usage, "in --select, {name} would name several columns; give each its own name");
+            }
+            return Ok(Draft { names: Some(vec![Some(name.clone())]), is_renamed: true, ..draft });
+        }
         let claim = |side: Side| {
             let pieces = self.pieces(side);
             let piece =
@@ -188,6 +221,8 @@ impl Tables<'_> {
             Selected::Qualified(side, columns) => {
                 Ok(Self::absent(*side, Some(columns.iter().map(|column| column.name().cloned()).collect())))
             }
+            Selected::Onward { side, .. } => Ok(Self::absent(*side, None)),
+            Selected::Renamed { source, .. } => self.unclaimed(source),
             Selected::Bare(name) => {
                 let sides = if self.spec.how.pairs() { &Side::BOTH[..] } else { &[Side::Left] };
                 if let Some(&side) = sides.iter().find(|&&side| self.schemas[side].is_none()) {
@@ -201,25 +236,33 @@ impl Tables<'_> {
         }
     }
 
-    /// The output's names, if an input had a header and every column has one.
+    /// The output's names, if an input had a header or `--select` gives a name, and every column has one.
     fn header(&self, drafts: &[Draft]) -> Result<Option<Vec<Text>>> {
-        if !self.spec.output_header
-            || !Side::BOTH.iter().any(|&side| self.schemas[side].is_some_and(|schema| schema.header))
-        {
+        let renames = drafts.iter().any(|draft| draft.is_renamed);
+        let has_header = |side: Side| self.schemas[side].is_some_and(|schema| schema.header);
+        if !self.spec.output_header || !(renames || Side::BOTH.into_iter().any(has_header)) {
             return Ok(None);
         }
         let named =
             |draft: &Draft| draft.names.as_ref().is_some_and(|names| names.iter().all(Option::is_some));
         let unseen = |draft: &Draft| self.schemas[draft.owner].is_some_and(Schema::lacks_its_names);
         if !drafts.iter().all(|draft| named(draft) || unseen(draft)) {
+            if renames && drafts.iter().all(|draft| draft.names.is_some()) {
+                bail!(
+                    Usage,
+                    "--select names only some of the output's columns; name the others with `as`, --header or --columns"
+                );
+            }
             return Ok(None);
         }
         if let Some(draft) = drafts.iter().find(|draft| !named(draft)) {
             bail!(Usage, "{}, or use --no-output-header", names_needed(draft.owner));
         }
+        // A name that the user chose stays as it is, like the left table's.
+        let rank = |draft: &Draft| if draft.is_renamed { Side::Left } else { draft.owner };
         let columns: Vec<(Side, &Text)> = drafts
             .iter()
-            .flat_map(|draft| draft.names.iter().flatten().flatten().map(|name| (draft.owner, name)))
+            .flat_map(|draft| draft.names.iter().flatten().flatten().map(|name| (rank(draft), name)))
             .collect();
         let taken: HashSet<(Side, &Text)> = columns.iter().copied().collect();
         let distinct = |&(side, name): &(Side, &Text)| {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::schema::{Fit, Schema, names_needed};
 use crate::error::{Result, bail};
 use crate::side::Side;
-use crate::spec::{Selected, Spec};
+use crate::spec::{Column, Selected, Spec};
 use crate::text::list;
 
 /// Columns that are adjacent in the output, and so are stored and copied as one string.
@@ -59,9 +59,7 @@ impl Projection {
             .collect::<Result<Vec<_>>>()?;
         let mut pieces = match side {
             Side::Right if !spec.how.pairs() => Vec::new(),
-            _ if spec.select.is_empty() => {
-                default_pieces(spec, side, schema.total_width() - schema.outer_partitions, &key)?
-            }
+            _ if spec.select.is_empty() => default_pieces(spec, side, schema.own_width(), &key)?,
             _ => selected_pieces(spec, side, schema, &key)?,
         };
         pieces.retain(|piece| !piece.runs.is_empty());
@@ -98,8 +96,16 @@ fn default_pieces(spec: &Spec, side: Side, width: usize, key: &[usize]) -> Resul
 fn selected_pieces(spec: &Spec, side: Side, schema: &Schema, key: &[usize]) -> Result<Vec<Piece>> {
     let mut pieces = Vec::new();
     for (index, item) in spec.select.iter().enumerate() {
-        match item {
-            Selected::Qualified(owner, _) if *owner != side => {}
+        match item.source() {
+            Selected::Qualified(owner, _) | Selected::Onward { side: owner, .. } if *owner != side => {}
+            Selected::Onward { first, .. } => {
+                let first = schema.resolve(side, &Column::Number(*first))?;
+                pieces.push(Piece::new(
+                    Role::Item(index, Fit::Exact),
+                    first..schema.own_width().max(first + 1),
+                ));
+            }
+            Selected::Renamed { .. } => unreachable!("a source has no name of its own"),
             Selected::Qualified(_, columns) => {
                 let columns =
                     columns.iter().map(|column| schema.resolve(side, column)).collect::<Result<Vec<_>>>()?;

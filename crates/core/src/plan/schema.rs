@@ -45,6 +45,11 @@ impl Schema {
         self.width + self.partitions.len()
     }
 
+    /// Without the folders above the table, which are columns only by name.
+    pub(super) fn own_width(&self) -> usize {
+        self.total_width() - self.outer_partitions
+    }
+
     pub fn name(&self, column: usize) -> Option<&Text> {
         match column.checked_sub(self.width) {
             Some(partition) => self.partitions.get(partition),

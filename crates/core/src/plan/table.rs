@@ -76,15 +76,25 @@ impl TableDef {
     }
 
     pub fn of(spec: &Spec, side: Side) -> TableDef {
-        let selected = spec.select.iter().flat_map(|item| match item {
-            Selected::Qualified(owner, columns) if *owner == side => &columns[..],
-            _ => &[],
+        let selected = spec.select.iter().flat_map(|item| match item.source() {
+            Selected::Qualified(owner, columns) if *owner == side => columns.clone(),
+            Selected::Onward { side: owner, first } if *owner == side => vec![Column::Number(*first)],
+            _ => Vec::new(),
         });
         TableDef {
             names: spec.names_for(side).cloned().collect(),
-            wanted: spec.tables[side].key.iter().chain(selected).cloned().collect(),
+            wanted: spec.tables[side].key.iter().cloned().chain(selected).collect(),
             key_is_default: spec.key_is_default,
             ..TableDef::new(TableId::Side(side), spec.tables[side].clone(), rules_of(spec))
+        }
+    }
+
+    /// The flag that keeps a header in `line` out of the rows. One with other names than `--columns` must be skipped.
+    pub fn flag_for_header(&self, names: &[Text], line: u64) -> String {
+        let given = Schema::given(&self.format, self.format.format_of(""));
+        match given.is_none_or(|given| given.width == names.len() && given.agrees_with(names)) {
+            true => self.id.flag("header"),
+            false => format!("{} {line}", self.id.flag("skip")),
         }
     }
 

@@ -2,10 +2,13 @@
 
 use std::io::{ErrorKind, Read};
 
-use memchr::{memchr_iter, memchr2_iter, memrchr2};
+use memchr::{memchr, memchr_iter, memchr2_iter, memchr3_iter, memrchr2};
 
-use super::{BYTE_ORDER_MARK, Format, MAX_ROW, Reader, count_lines, end_of_line, is_line_end};
+use super::{
+    BYTE_ORDER_MARK, Delimiter, Format, MAX_ROW, Reader, count_lines, end_of_line, is_line_end, quotes,
+};
 use crate::error::{Error, Kind, Result, bail};
+use crate::machine::with_modern_instructions;
 use crate::text::size;
 
 /// Whole rows. The last byte is a line end, even if the file's is not.
@@ -82,7 +85,7 @@ impl Chunker {
 
     /// Takes back the latest chunk from `offset` on.
     pub fn put_back(&mut self, chunk: &Chunk, offset: usize) {
-        self.pending.splice(..0, chunk.bytes[offset..].iter().copied());
+        self.pending = [&chunk.bytes[offset..], &self.pending].concat();
         self.line = chunk.line + count_lines(&chunk.bytes[..offset]);
     }
 
@@ -165,8 +168,21 @@ impl Chunker {
             let start_of = |at: usize| at - usize::from(bytes[..=at].ends_with(b"\r\n"));
             return line_ends.find(|&at| !is_escaped(0, start_of(at))).map(|at| at + 1);
         }
-        // Only line ends outside quotes count. The scanner's rule holds: a quote opens a
-        // value only as its first byte.
+        // Only line ends outside quotes count. Usually each quote opens or closes a value, or is half of `""`.
+        if let Delimiter::Byte(delimiter) = format.delimiter
+            && !(format.escapes && memchr(b'\\', bytes).is_some())
+            && let Some(mut is_inside) = with_modern_instructions(
+                #[inline(always)]
+                || quotes::ends_open(bytes, delimiter),
+            )
+        {
+            let ends_row = |&at: &usize| {
+                is_inside ^= bytes[at] == b'"';
+                bytes[at] != b'"' && !is_inside
+            };
+            return memchr3_iter(b'"', b'\n', b'\r', bytes).rev().find(ends_row).map(|at| at + 1);
+        }
+        // The scanner's rule holds: a quote opens a value only as its first byte.
         let starts_value = |before: &[u8]| {
             let mut line = before;
             while let Some(unmarked) = line.strip_suffix(BYTE_ORDER_MARK) {

@@ -4,6 +4,8 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 
 use serde::{Deserialize, Serialize};
 
+use super::ahead::Ahead;
+use super::pieces::{self, Scheme};
 use super::snappy;
 
 pub type Reader = Box<dyn Read + Send>;
@@ -55,30 +57,28 @@ impl Codec {
         if reader.fill_buf()?.is_empty() {
             return Ok(Box::new(io::empty()));
         }
-        Ok(match self {
+        Ok(Ahead::wrap(match self {
             Codec::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(reader)),
             Codec::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(reader)),
             Codec::Deflate => Box::new(MultiZlibDecoder(flate2::bufread::ZlibDecoder::new(Box::new(reader)))),
             Codec::Zstd => Box::new(zstd::Decoder::with_buffer(reader)?),
             Codec::Snappy => Box::new(snappy::Decoder::new(reader)),
-        })
+        }))
     }
 
-    /// `writer` itself, if there is no codec.
-    pub fn wrap(codec: Option<Codec>, writer: Box<dyn Finish>) -> io::Result<Box<dyn Finish>> {
-        match codec {
-            Some(codec) => codec.compress(writer),
-            None => Ok(writer),
-        }
-    }
-
-    pub fn compress(self, writer: Box<dyn Finish>) -> io::Result<Box<dyn Finish>> {
-        Ok(match self {
-            Codec::Gzip => Box::new(flate2::write::GzEncoder::new(writer, Default::default())),
-            Codec::Bzip2 => Box::new(bzip2::write::BzEncoder::new(writer, Default::default())),
-            Codec::Deflate => Box::new(flate2::write::ZlibEncoder::new(writer, Default::default())),
-            Codec::Zstd => Box::new(zstd::Encoder::new(writer, 0)?),
-            Codec::Snappy => Box::new(snappy::Encoder(writer)),
+    /// `writer` itself, if there is no codec. Only gzip and zstd use several threads.
+    pub fn wrap(
+        codec: Option<Codec>,
+        threads: usize,
+        writer: Box<dyn Finish>,
+    ) -> io::Result<Box<dyn Finish>> {
+        Ok(match codec {
+            None => writer,
+            Some(Codec::Gzip) => Box::new(pieces::Encoder::new(Scheme::Gzip, threads, writer)?),
+            Some(Codec::Zstd) => Box::new(pieces::Encoder::new(Scheme::Zstd, threads, writer)?),
+            Some(Codec::Bzip2) => Box::new(bzip2::write::BzEncoder::new(writer, Default::default())),
+            Some(Codec::Deflate) => Box::new(flate2::write::ZlibEncoder::new(writer, Default::default())),
+            Some(Codec::Snappy) => Box::new(snappy::Encoder(writer)),
         })
     }
 }
@@ -94,10 +94,8 @@ macro_rules! finish_then_finish_the_inner_writer {
 }
 
 finish_then_finish_the_inner_writer!(
-    flate2::write::GzEncoder<Box<dyn Finish>>,
     flate2::write::ZlibEncoder<Box<dyn Finish>>,
-    bzip2::write::BzEncoder<Box<dyn Finish>>,
-    zstd::Encoder<'static, Box<dyn Finish>>
+    bzip2::write::BzEncoder<Box<dyn Finish>>
 );
 
 impl Finish for std::fs::File {

@@ -25,6 +25,12 @@ impl Format {
         if self.is_hive() || self.escapes_bare_values() { br"\N" } else { b"" }
     }
 
+    /// Comparing with an empty `null()` would call `memcmp` on no memory, which some processors are very slow at.
+    #[inline(always)]
+    pub fn is_null(self, text: &[u8]) -> bool {
+        if self.null().is_empty() { text.is_empty() } else { text == br"\N" }
+    }
+
     /// Whether it has one spelling for a null and another for an empty string.
     pub fn tells_null_from_empty(self) -> bool {
         self.quotes || !self.null().is_empty()

@@ -1,13 +1,14 @@
 //! Bytes to rows and values to bytes. Nothing here knows of joins.
 
+mod ahead;
 mod chunk;
 mod codec;
 mod delimiter;
-use serde::{Deserialize, Serialize};
-
 pub mod foreign;
 mod format;
 mod marks;
+mod pieces;
+mod quotes;
 mod row;
 mod scan;
 pub mod snappy;
@@ -20,6 +21,7 @@ pub use delimiter::Delimiter;
 pub use format::Format;
 pub use row::{Row, RowBuf};
 pub use scan::{Rows, Scanner};
+use serde::{Deserialize, Serialize};
 pub use utf16::transcode;
 pub use write::{Value, Writing};
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::is_line_end;
+use crate::machine::nth_bit;
 
 /// A row's values, unquoted, with one byte between each two. A join needs few of a row's boundaries, so they
 /// are kept as bits and counted out on demand.
@@ -16,11 +17,17 @@ pub struct Row<'a> {
     pub(super) width: usize,
     /// In order, the columns that were quoted or escaped so as not to be null: `""`, or `\\N`.
     pub(super) literals: &'a [usize],
-    /// Delimiters stand between the values, and no value holds a byte that its format treats specially.
-    pub plain: bool,
+    /// A whole word, since copying a row with padding in it stalls the processor.
+    pub(super) plain: usize,
 }
 
 impl<'a> Row<'a> {
+    /// Delimiters stand between the values, and no value holds a byte that its format treats specially.
+    #[inline(always)]
+    pub fn is_plain(self) -> bool {
+        self.plain != 0
+    }
+
     #[inline(always)]
     pub fn width(self) -> usize {
         self.width
@@ -105,8 +112,7 @@ impl<'a> Row<'a> {
         while let Some(later) = column.checked_sub(self.marks[word].count_ones() as usize) {
             (column, word) = (later, word + 1);
         }
-        let bits = (0..column).fold(self.marks[word], |bits, _| bits & (bits - 1));
-        64 * word + bits.trailing_zeros() as usize
+        64 * word + nth_bit(self.marks[word], column)
     }
 
     /// The end of the value that starts at `offset`.
@@ -125,28 +131,28 @@ impl<'a> Row<'a> {
 /// Room for a row that differs from its bytes in the file: unquoted, padded or extended.
 #[derive(Default)]
 pub struct RowBuf {
-    bytes: Vec<u8>,
-    marks: Vec<u64>,
-    literals: Vec<usize>,
-    width: usize,
+    pub(super) bytes: Vec<u8>,
+    pub(super) marks: Vec<u64>,
+    pub(super) literals: Vec<usize>,
+    pub(super) width: usize,
     delimiter: u8,
-    plain: bool,
+    pub(super) plain: bool,
 }
 
 impl RowBuf {
     /// Makes it a row of one empty value.
     pub(super) fn clear(&mut self, delimiter: u8) {
-        self.copy_from(
-            Row { bytes: &[], marks: &[], offsets: &[], literals: &[], width: 1, plain: true },
-            delimiter,
-        );
+        self.bytes.clear();
+        self.marks.clear();
+        self.literals.clear();
+        (self.width, self.delimiter, self.plain) = (1, delimiter, true);
     }
 
     pub fn copy_from(&mut self, row: Row, delimiter: u8) {
         row.bytes.clone_into(&mut self.bytes);
         row.marks.clone_into(&mut self.marks);
         row.literals.clone_into(&mut self.literals);
-        (self.width, self.delimiter, self.plain) = (row.width, delimiter, row.plain);
+        (self.width, self.delimiter, self.plain) = (row.width, delimiter, row.is_plain());
     }
 
     pub fn push(&mut self, value: &[u8]) {
@@ -171,6 +177,7 @@ impl RowBuf {
         self.plain = false;
     }
 
+    #[inline(always)]
     pub fn row(&self) -> Row<'_> {
         Row {
             bytes: &self.bytes,
@@ -178,7 +185,7 @@ impl RowBuf {
             offsets: &[],
             literals: &self.literals,
             width: self.width,
-            plain: self.plain,
+            plain: self.plain.into(),
         }
     }
 }

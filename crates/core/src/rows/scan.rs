@@ -8,8 +8,10 @@ use memchr::{memchr, memchr2, memchr3};
 use super::marks::mark_line;
 use super::{
     BYTE_ORDER_MARK, Delimiter, Format, LineBreaks, Row, RowBuf, count_lines, end_of_line, is_line_end,
+    quotes,
 };
 use crate::error::{Result, bail};
+use crate::machine::with_modern_instructions;
 use crate::text::Shown;
 
 /// Buffers that are reused from chunk to chunk.
@@ -74,7 +76,9 @@ impl Rows<'_> {
         let rest = &self.bytes[self.start..];
         let (length, delimiters) = mark_line(rest, self.delimiter, self.marks);
         if self.start + length >= self.plain_until || (rest[0] == 0xEF && rest.starts_with(BYTE_ORDER_MARK)) {
-            self.unquote()?;
+            if !self.unquote_line(length) {
+                self.unquote()?;
+            }
             return Ok(Some(self.unquoted.row()));
         }
         self.end_at(self.start + length + 1);
@@ -84,7 +88,7 @@ impl Rows<'_> {
             offsets: &[],
             literals: &[],
             width: delimiters + 1,
-            plain: true,
+            plain: 1,
         }))
     }
 
@@ -122,6 +126,26 @@ impl Rows<'_> {
             Format { .. } => None,
         };
         self.plain_until = found.map_or(usize::MAX, |at| self.end + at);
+    }
+
+    /// Takes the line of `length` bytes that was just marked, if it is a row with the usual quoting.
+    #[inline(never)]
+    fn unquote_line(&mut self, length: usize) -> bool {
+        let (rest, Format { delimiter, quotes, escapes }) = (&self.bytes[self.start..], self.format);
+        self.unquoted.clear(self.delimiter);
+        let is_usual = quotes
+            && matches!(delimiter, Delimiter::Byte(_))
+            && !rest.starts_with(BYTE_ORDER_MARK)
+            && !(escapes && memchr(b'\\', &rest[..length]).is_some())
+            && with_modern_instructions(
+                #[inline(always)]
+                || quotes::unquote(rest, length, self.marks, self.unquoted).is_some(),
+            );
+        if is_usual {
+            self.end_at(self.start + length + 1);
+            self.find_next_special();
+        }
+        is_usual
     }
 
     fn unquote(&mut self) -> Result<()> {
@@ -237,5 +261,51 @@ impl Rows<'_> {
             }
             at = quote + 2;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use xxhash_rust::xxh3::xxh3_64;
+
+    use super::*;
+
+    #[test]
+    fn both_ways_of_unquoting_agree() {
+        const VALUES: [&str; 12] = [
+            "",
+            "a",
+            "bare text",
+            r#""""#,
+            r#""a""#,
+            r#""a,b""#,
+            r#""a longer value, in quotes""#,
+            r#"",""#,
+            r#""a""b""#,
+            r#"5" x"#,
+            r#""a"b"#,
+            "\"a\nb\"",
+        ];
+        let (format, mut taken) = (Format::new(Delimiter::COMMA, None), 0);
+        for seed in 0..20_000u64 {
+            let random = |index: u64| xxh3_64(&(seed << 8 | index).to_le_bytes()) as usize;
+            let kinds = if seed % 4 == 0 { VALUES.len() } else { 8 };
+            let values: Vec<_> = (0..=seed % 40).map(|index| VALUES[random(index) % kinds]).collect();
+            let text = format!("{}\n{}\n", values.join(","), "\",".repeat(100)).into_bytes();
+            let (mut ours, mut theirs) = (Scanner::default(), Scanner::default());
+            let mut quick = ours.scan(&text, format, LineBreaks::Quoted);
+            let mut slow = theirs.scan(&text, format, LineBreaks::Quoted);
+            let (length, _) = mark_line(&text, b',', quick.marks);
+            if quick.unquote_line(length) {
+                slow.unquote().unwrap();
+                let [quick, slow] = [&quick, &slow].map(|rows| {
+                    let row = rows.unquoted.row();
+                    (Vec::from_iter(row.values()), row.literals, row.plain, rows.end)
+                });
+                assert_eq!(quick, slow, "{values:?}");
+                taken += 1;
+            }
+        }
+        assert!(taken > 15_000, "{taken}");
     }
 }

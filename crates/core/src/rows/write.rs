@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Delimiter, Format, LineBreaks, Row, is_line_end};
 use crate::error::{Result, bail};
+use crate::machine::append;
 use crate::text::Shown;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +41,11 @@ impl Writing {
             && input.delimiter.written() == output.delimiter
             && (input.quotes || !output.quotes)
             && (input.escapes || !output.escapes)
-            && (input.null() == output.null() || !self.converts_nulls(input))
+            && self.keeps_nulls(input)
+    }
+
+    fn keeps_nulls(self, input: Format) -> bool {
+        self.format.is_null(input.null()) || !self.converts_nulls(input)
     }
 
     fn converts_nulls(self, input: Format) -> bool {
@@ -63,7 +68,7 @@ impl Writing {
     }
 
     /// Appends adjacent columns of a row that was read as `input`.
-    #[inline]
+    #[inline(always)]
     pub fn write_columns(
         &self,
         row: Row,
@@ -72,10 +77,46 @@ impl Writing {
         has_one_null: bool,
         out: &mut Vec<u8>,
     ) -> Result<()> {
-        let (converts, null) = (self.converts_nulls(input), input.null());
+        if row.is_plain()
+            && self.keeps_nulls(input)
+            && self.redelimit(row.span(columns.clone()), input, has_one_null, out)
+        {
+            return Ok(());
+        }
+        self.write_each(row, columns, input, has_one_null, out)
+    }
+
+    /// Appends plain values with other delimiters between them, unless one needs a closer look.
+    #[inline(always)]
+    fn redelimit(&self, span: &[u8], input: Format, has_one_null: bool, out: &mut Vec<u8>) -> bool {
+        let Delimiter::Byte(delimiter) = self.format.delimiter else { return false };
+        let (old, start) = (input.delimiter.bytes()[0], out.len());
+        let (quotes, backslashes) = (self.format.quotes, self.format.escapes || has_one_null);
+        append(out, span);
+        let mut is_special = false;
+        for (written, &byte) in out[start..].iter_mut().zip(span) {
+            is_special |= (byte != old)
+                & ((byte == delimiter) | (quotes & (byte == b'"')) | (backslashes & (byte == b'\\')));
+            *written = if byte == old { delimiter } else { byte };
+        }
+        if is_special {
+            out.truncate(start);
+        }
+        !is_special
+    }
+
+    fn write_each(
+        &self,
+        row: Row,
+        columns: Range<usize>,
+        input: Format,
+        has_one_null: bool,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let converts = self.converts_nulls(input);
         let value = |(column, text): (usize, _)| match converts {
             _ if has_one_null && text == br"\N" && !row.is_literal(column) => Value::Null,
-            true if text == null && !row.is_literal(column) => Value::Null,
+            true if input.is_null(text) && !row.is_literal(column) => Value::Null,
             true if text != br"\N" || row.is_literal(column) => Value::Text(text),
             _ => Value::Plain(text),
         };
@@ -88,7 +129,7 @@ impl Writing {
         let format = self.format;
         let text = match value {
             Value::Null => format.null(),
-            Value::Text(text) if text == format.null() && (format.quotes || format.escapes) => {
+            Value::Text(text) if format.is_null(text) && (format.quotes || format.escapes) => {
                 return self.write_special(text, out);
             }
             Value::Text(text) | Value::Plain(text) => text,
@@ -99,10 +140,10 @@ impl Writing {
             (byte == delimiter) | is_line_end(byte) | (quotes & (byte == b'"')) | (escapes & (byte == b'\\'))
         };
         // Without an early exit the loop is vectorised.
-        if text.iter().fold(false, |found, &byte| found | is_special(byte)) && text != format.null() {
+        if text.iter().fold(false, |found, &byte| found | is_special(byte)) && !format.is_null(text) {
             return self.write_special(text, out);
         }
-        out.extend_from_slice(text);
+        append(out, text);
         Ok(())
     }
 

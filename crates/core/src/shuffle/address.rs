@@ -18,13 +18,21 @@ pub enum Class {
     Hot(Side),
     /// The keys that hash to the bucket.
     Hashed,
+    /// One block of sorted rows. The digits go on to spell its first key.
+    Sorted,
     /// One key, which the digits spell.
     Key,
 }
 
 impl Class {
-    const NUMBERED: [Class; 5] =
-        [Class::Control, Class::Null, Class::Hot(Side::Left), Class::Hot(Side::Right), Class::Hashed];
+    const NUMBERED: [Class; 6] = [
+        Class::Control,
+        Class::Null,
+        Class::Hot(Side::Left),
+        Class::Hot(Side::Right),
+        Class::Hashed,
+        Class::Sorted,
+    ];
 
     pub fn of(bucket: &[u8]) -> Option<Class> {
         match bucket {
@@ -41,8 +49,7 @@ impl Class {
         let mut buckets = vec![Vec::new(); reducers * each];
         let mut found = vec![0; reducers];
         let mut missing = buckets.len();
-        // The multiplier stirs all ten digits, since Java's hash mixes the last ones poorly.
-        for nonce in (0..=u32::MAX).map(|n| n.wrapping_mul(2_654_435_761)) {
+        for nonce in nonces() {
             let bucket = format!("0{number}{nonce:010}").into_bytes();
             let reducer = reducer_of(&bucket, reducers);
             if found[reducer] < each {
@@ -58,13 +65,36 @@ impl Class {
     }
 }
 
+/// The multiplier stirs all ten digits, since Java's hash mixes the last ones poorly.
+fn nonces() -> impl Iterator<Item = u32> {
+    (0..=u32::MAX).map(|n| n.wrapping_mul(2_654_435_761))
+}
+
+/// The bucket of a sorted block that starts with `key`. It sorts by that, then by side, and reaches `reducer`.
+pub fn sorted_bucket(key: &[u8], is_streamed: bool, reducer: usize, reducers: usize) -> Vec<u8> {
+    let mut bucket = b"05".to_vec();
+    spell(key, &mut bucket);
+    bucket.push(b'0' + u8::from(is_streamed));
+    let start = java_hash(1, &bucket);
+    let digits = |nonce: u32| -> [u8; 10] {
+        std::array::from_fn(|place| b'0' + (nonce / 10u32.pow(place as u32) % 10) as u8)
+    };
+    let aim = nonces().map(digits).find(|aim| partition(java_hash(start, aim), reducers) == reducer);
+    bucket.extend(aim.expect("some digits reach each reducer"));
+    bucket
+}
+
 /// Where Hadoop's `HashPartitioner` sends a bucket, under either tag.
 pub fn reducer_of(bucket: &[u8], reducers: usize) -> usize {
-    let hash = bucket
-        .iter()
-        .chain(HELD)
-        .fold(1i32, |hash, &byte| hash.wrapping_mul(31).wrapping_add(i32::from(byte)));
-    (hash & i32::MAX) as usize % reducers
+    partition(java_hash(1, bucket), reducers)
+}
+
+fn partition(hash_of_bucket: i32, reducers: usize) -> usize {
+    (java_hash(hash_of_bucket, HELD) & i32::MAX) as usize % reducers
+}
+
+fn java_hash(start: i32, bytes: &[u8]) -> i32 {
+    bytes.iter().fold(start, |hash, &byte| hash.wrapping_mul(31).wrapping_add(i32::from(byte)))
 }
 
 /// Appends a key's bucket: each byte plus 100 as three digits, then `0`. This keeps the keys' order.

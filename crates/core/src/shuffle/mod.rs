@@ -6,10 +6,12 @@
 pub mod address;
 pub mod control;
 mod ledger;
+pub mod readable;
 mod receive;
 mod routing;
 mod send;
 pub mod skew;
+pub mod sorted;
 pub mod wire;
 
 pub use receive::Receiver;

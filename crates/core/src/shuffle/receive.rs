@@ -5,6 +5,7 @@ use std::io::BufRead;
 use super::address::{Class, HELD, STREAMED, unspell};
 use super::control::{Control, ShufflePlan};
 use super::ledger::{Ledger, Manifest};
+use super::sorted::{KeyByKey, Merge};
 use super::wire::{Frame, Framing, malformed, read_pieces, unpack};
 use crate::account::Account;
 use crate::error::{Error, Result, bail, error};
@@ -72,6 +73,10 @@ impl<R: BufRead> Receiver<R> {
         let mut bucket = Vec::new();
         sink.write(&plan.layout.header)?;
         while let Some(class) = frames.class {
+            if class == Class::Sorted {
+                merge_sorted(&mut frames, &mut decoder, KeyByKey::new(&mut joiner, &mut workers))?;
+                continue;
+            }
             bucket.clear();
             bucket.extend_from_slice(frames.bucket());
             // Mappers have counted the rows that they copied.
@@ -84,7 +89,7 @@ impl<R: BufRead> Receiver<R> {
                 joiner.build(decoder.decode(&frames, plan.held)?)?;
                 frames.advance()?;
             }
-            joiner.seal()?;
+            joiner.seal(1)?;
             while frames.is_at(&bucket, STREAMED) {
                 joiner.probe(decoder.decode(&frames, plan.streamed())?, &mut workers[0])?;
                 frames.advance()?;
@@ -106,6 +111,17 @@ impl<R: BufRead> Receiver<R> {
         let [worker] = workers;
         worker.close()
     }
+}
+
+fn merge_sorted(frames: &mut Frames<impl BufRead>, decoder: &mut Decoder, mut keys: KeyByKey) -> Result<()> {
+    let mut merge = Merge::default();
+    while frames.class == Some(Class::Sorted) {
+        let is_streamed = frames.frame.address.ends_with(STREAMED);
+        let side = if is_streamed { decoder.plan.streamed() } else { decoder.plan.held };
+        merge.push(decoder.decode(frames, side)?.clone(), is_streamed, &mut keys)?;
+        frames.advance()?;
+    }
+    merge.finish(keys)
 }
 
 /// The input, checked for order.
@@ -180,7 +196,7 @@ impl Decoder<'_> {
     fn read(&mut self, frames: &Frames<impl BufRead>, pieces: usize) -> Option<u64> {
         self.key.clear();
         match (frames.framing, frames.class?) {
-            (Framing::Packed, Class::Null | Class::Hot(_) | Class::Hashed) => {
+            (Framing::Packed, Class::Null | Class::Hot(_) | Class::Hashed | Class::Sorted) => {
                 return unpack(&frames.frame.value, pieces, &mut self.block);
             }
             (Framing::Text, Class::Key) => unspell(frames.bucket(), &mut self.key)?,

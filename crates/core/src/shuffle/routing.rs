@@ -9,6 +9,8 @@ pub struct Routing {
     pub buckets_per_reducer: usize,
     /// Sorted by hash.
     pub hot_keys: Vec<HotKey>,
+    /// If set, parts are sorted by key, and rows travel in sorted blocks of this size and not in buckets.
+    pub sorted_blocks: Option<usize>,
 }
 
 /// A key with too many rows for one reducer. Those of `side` are dealt out to several reducers, and the other
@@ -23,7 +25,7 @@ pub struct HotKey {
 
 impl Default for Routing {
     fn default() -> Routing {
-        Routing { buckets_per_reducer: 16, hot_keys: Vec::new() }
+        Routing { buckets_per_reducer: 16, hot_keys: Vec::new(), sorted_blocks: None }
     }
 }
 

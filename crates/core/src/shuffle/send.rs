@@ -1,8 +1,9 @@
 //! The mapper's end of the shuffle. Where a row goes depends on the input alone,
 //! since Hadoop may run a task twice.
 
-use super::address::{Class, HELD, STREAMED, reducer_of, spell};
+use super::address::{Class, HELD, STREAMED, reducer_of, sorted_bucket, spell};
 use super::control::{Control, End, Split};
+use super::sorted::Run;
 use super::wire::{Framing, pack, write_pieces};
 use super::{Routing, stable_hash};
 use crate::account::Account;
@@ -28,6 +29,8 @@ pub struct Sender<'a> {
     /// Lane `n` leads to reducer `n % reducers`.
     lanes: Vec<Lane>,
     block_size: usize,
+    /// Its groups are twice a reducer's number, plus one for streamed rows.
+    run: Run,
     /// Whose turn it is for the next null key, and for the next row of each hot key.
     null_turn: usize,
     hot_turns: Vec<usize>,
@@ -53,7 +56,11 @@ impl<'a> Sender<'a> {
         splits: &[Split],
         sink: &'a dyn Sink,
     ) -> Result<Sender<'a>> {
-        let classes = if framing == Framing::Packed { &LANES[..] } else { &LANES[..1] };
+        let classes = if framing == Framing::Packed && routing.sorted_blocks.is_none() {
+            &LANES[..]
+        } else {
+            &LANES[..1]
+        };
         let each = |class: Class| if class == Class::Hashed { routing.buckets_per_reducer } else { 1 };
         let buckets = classes.iter().flat_map(|&class| class.buckets(reducers, each(class)));
         let lanes: Vec<_> = buckets.map(|bucket| Lane { bucket, records: Sides::default() }).collect();
@@ -68,6 +75,7 @@ impl<'a> Sender<'a> {
             sink,
             block_size: (BLOCK_BUFFERS / lanes.len()).clamp(4 << 10, 64 << 10),
             lanes,
+            run: Run::default(),
             null_turn: first_turn,
             hot_turns: vec![first_turn; routing.hot_keys.len()],
             rows: vec![Sides::default(); reducers],
@@ -87,6 +95,9 @@ impl<'a> Sender<'a> {
         for record in block.records() {
             match self.framing {
                 Framing::Text => self.send_line(side, record, pieces),
+                Framing::Packed if self.routing.sorted_blocks.is_some() && record.key != NULL => {
+                    self.add_to_run(side, record)?
+                }
                 Framing::Packed => self.route(side, record),
             }
             self.flush(FLUSH_AT)?;
@@ -97,6 +108,7 @@ impl<'a> Sender<'a> {
     /// Sends what is left and `end`, with each reducer's own count of rows. Returns
     /// what only a mapper can count.
     pub fn finish(mut self, mut end: End) -> Result<Account> {
+        self.send_run()?;
         for (lane, side) in (0..self.lanes.len()).flat_map(|lane| Side::BOTH.map(|side| (lane, side))) {
             self.send_block(lane, side);
             self.flush(FLUSH_AT)?;
@@ -121,6 +133,34 @@ impl<'a> Sender<'a> {
         self.value.clear();
         write_pieces(record, pieces, &mut self.value);
         self.framing.write(&self.bucket, self.tag(side), &self.value, &mut self.out);
+    }
+
+    /// A key goes to the reducer that its line of text would go to.
+    fn add_to_run(&mut self, side: Side, record: Record) -> Result<()> {
+        self.bucket.clear();
+        spell(record.key, &mut self.bucket);
+        let reducer = reducer_of(&self.bucket, self.reducers);
+        self.rows[reducer][side] += 1;
+        self.run.push(2 * reducer as u32 + u32::from(side != self.held), record);
+        if self.run.is_full() { self.send_run() } else { Ok(()) }
+    }
+
+    fn send_run(&mut self) -> Result<()> {
+        let mut run = std::mem::take(&mut self.run);
+        run.drain(self.routing.sorted_blocks.unwrap_or(0), |group, block| {
+            let (first, is_streamed) = (block.records().next().expect("no block is empty"), group % 2 == 1);
+            let bucket = sorted_bucket(first.key, is_streamed, group as usize / 2, self.reducers);
+            pack(&block.bytes, &mut self.value);
+            self.framing.write(
+                &bucket,
+                if is_streamed { STREAMED } else { HELD },
+                &self.value,
+                &mut self.out,
+            );
+            self.flush(FLUSH_AT)
+        })?;
+        self.run = run;
+        Ok(())
     }
 
     #[inline]

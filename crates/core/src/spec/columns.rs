@@ -1,7 +1,7 @@
 //! The one grammar of column lists, behind `--on`, `--select` and `--columns`.
 //!
 //! A list is items between commas. An item is a number from 1, a range such as `3-5`, or a name. A name in
-//! double quotes, where `""` is a quote, is always a name.
+//! double quotes, where `""` is a quote, is always a name. `--select` also has `left.*`, `left.3-` and `ITEM as NAME`.
 
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
@@ -48,6 +48,25 @@ impl fmt::Display for Column {
 pub enum Selected {
     Qualified(Side, Vec<Column>),
     Bare(Text),
+    /// A table's columns from this one to its last.
+    Onward {
+        side: Side,
+        first: usize,
+    },
+    Renamed {
+        source: Box<Selected>,
+        name: Text,
+    },
+}
+
+impl Selected {
+    /// The item without its new name.
+    pub fn source(&self) -> &Selected {
+        match self {
+            Selected::Renamed { source, .. } => source,
+            other => other,
+        }
+    }
 }
 
 /// A clap parser for text in any encoding.
@@ -76,19 +95,51 @@ pub fn parse_on(text: &[u8]) -> Parsed<Sides<Vec<Column>>> {
 pub fn parse_select(text: &[u8]) -> Parsed<Vec<Selected>> {
     let mut width = 0;
     let parse = |item: &[u8]| {
-        let qualified =
-            |side: Side| Some((side, item.trim_ascii_start().strip_prefix(format!("{side}.").as_bytes())?));
-        let (side, rest) = Side::BOTH.into_iter().find_map(qualified).unzip();
-        let columns = parse_item(rest.unwrap_or(item))?;
-        width += columns.len();
+        let (source, name) = split_at_as(item);
+        let source = parse_source(source)?;
+        width += if let Selected::Qualified(_, columns) = &source { columns.len() } else { 1 };
         check_width(width)?;
-        match (side, &columns[0]) {
-            (Some(side), _) => Ok(Selected::Qualified(side, columns)),
-            (None, Column::Name(name)) => Ok(Selected::Bare(name.clone())),
-            (None, number) => Err(format!("say whose column it is: left.{number} or right.{number}")),
+        match name.map(parse_item).transpose()?.as_deref() {
+            None => Ok(source),
+            Some([Column::Name(name)]) => Ok(Selected::Renamed { source: source.into(), name: name.clone() }),
+            Some(_) => Err("a new name that is all digits goes in double quotes".into()),
         }
     };
     split(text, b',').into_iter().map(parse).collect()
+}
+
+fn parse_source(item: &[u8]) -> Parsed<Selected> {
+    let qualified =
+        |side: Side| Some((side, item.trim_ascii_start().strip_prefix(format!("{side}.").as_bytes())?));
+    let (side, rest) = Side::BOTH.into_iter().find_map(qualified).unzip();
+    let text = rest.unwrap_or(item);
+    let onward = match text.trim_ascii() {
+        b"*" => Some(1),
+        [digits @ .., b'-'] if is_number(digits) => Some(parse_number(digits)?),
+        _ => None,
+    };
+    let columns = parse_item(text)?;
+    match (side, onward, &columns[0]) {
+        (Some(side), Some(first), _) => Ok(Selected::Onward { side, first }),
+        (Some(side), None, _) => Ok(Selected::Qualified(side, columns)),
+        (None, None, Column::Name(name)) => Ok(Selected::Bare(name.clone())),
+        (None, ..) => {
+            Err(format!("say whose it is: left.{0} or right.{0}", text.trim_ascii().escape_ascii()))
+        }
+    }
+}
+
+/// Splits at the last word `as` outside quotes that has words on both sides.
+fn split_at_as(item: &[u8]) -> (&[u8], Option<&[u8]>) {
+    let words = split(item.trim_ascii(), b' ');
+    match (1..words.len() - 1).rfind(|&index| words[index].eq_ignore_ascii_case(b"as")) {
+        Some(index) => {
+            let (source, rest) =
+                item.trim_ascii().split_at(words[..index].iter().map(|word| word.len() + 1).sum());
+            (source.trim_ascii(), Some(rest["as".len()..].trim_ascii()))
+        }
+        None => (item, None),
+    }
 }
 
 pub fn parse_columns(text: &[u8]) -> Parsed<Columns> {
@@ -128,8 +179,7 @@ fn parse_item(item: &[u8]) -> Parsed<Vec<Column>> {
         [b'"', ..] => Err(format!("the quote in {} does not close at the end of the name", Shown(item))),
         trimmed => {
             let ends: Vec<_> = trimmed.split(|&byte| byte == b'-').collect();
-            if ends.len() > 2 || !ends.iter().all(|end| !end.is_empty() && end.iter().all(u8::is_ascii_digit))
-            {
+            if ends.len() > 2 || !ends.iter().all(|end| is_number(end)) {
                 return Ok(vec![Column::Name(item.into())]);
             }
             let (first, last) = (parse_number(ends[0])?, parse_number(ends[ends.len() - 1])?);
@@ -140,6 +190,10 @@ fn parse_item(item: &[u8]) -> Parsed<Vec<Column>> {
             Ok(range)
         }
     }
+}
+
+fn is_number(text: &[u8]) -> bool {
+    !text.is_empty() && text.iter().all(u8::is_ascii_digit)
 }
 
 fn parse_number(digits: &[u8]) -> Parsed<usize> {

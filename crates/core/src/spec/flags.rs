@@ -27,8 +27,8 @@ pub struct JoinFlags {
     #[arg(long, value_name = "KIND", default_value = "inner")]
     how: JoinType,
 
-    /// Output columns, such as left.2,right.name,right.3-5,key [default: the left row, then the right row
-    /// without its key]
+    /// Output columns, such as 'key,left.*,right.3-5,right.7-,name as airline' [default: the left row, then
+    /// the right row without its key]
     #[arg(long, value_name = "COLUMNS", value_parser = parsing_bytes(parse_select))]
     // The full path tells clap that this is one value, and not a repeatable flag.
     select: Option<::std::vec::Vec<Selected>>,
@@ -69,6 +69,10 @@ pub struct JoinFlags {
     #[arg(long)]
     no_output_header: bool,
 
+    /// What people look for among the flags, and only a query has.
+    #[arg(long = "where", aliases = ["filter", "limit", "order-by", "group-by"], hide = true, num_args = 0.., default_missing_value = "")]
+    clauses: Vec<String>,
+
     #[command(flatten)]
     format: FormatFlags,
 }
@@ -83,6 +87,13 @@ impl JoinFlags {
     }
 
     pub fn into_spec(self) -> Result<Spec> {
+        if !self.clauses.is_empty() {
+            bail!(
+                Usage,
+                "flags only join. To filter, group, sort or limit, write SQL: mrjoin run -e \"select * from 'a.csv' a \
+                 join 'b.csv' b on a.id = b.id where b.year = 2026 limit 10\""
+            );
+        }
         let mut tables = self.format.0;
         (tables.left.paths, tables.right.paths) = (self.left, self.right);
         let key_is_default = self.on.is_none();
@@ -94,8 +105,10 @@ impl JoinFlags {
         let select = merge_neighbours(self.select.unwrap_or_default());
         let mut bare = Vec::new();
         for item in &select {
-            match item {
-                Selected::Qualified(Side::Right, _) if !self.how.pairs() => {
+            match item.source() {
+                Selected::Qualified(Side::Right, _) | Selected::Onward { side: Side::Right, .. }
+                    if !self.how.pairs() =>
+                {
                     bail!(
                         Usage,
                         "--how {} gives left rows only, so --select cannot take right columns",
@@ -107,6 +120,7 @@ impl JoinFlags {
                 }
                 Selected::Bare(name) if **name == *b"key" => {}
                 Selected::Bare(name) => bare.push(name.clone()),
+                Selected::Onward { .. } | Selected::Renamed { .. } => {}
             }
         }
         if !self.how.pairs() {

@@ -114,9 +114,9 @@ impl Spec {
 
     /// The names by which the flags may refer to columns of a table.
     pub fn names_for(&self, side: Side) -> impl Iterator<Item = &Text> {
-        let bare = self.select.iter().filter_map(|item| match item {
+        let bare = self.select.iter().filter_map(|item| match item.source() {
             Selected::Bare(name) => Some(name),
-            Selected::Qualified(..) => None,
+            _ => None,
         });
         self.tables[side].named.iter().chain(bare)
     }

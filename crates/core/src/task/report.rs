@@ -9,7 +9,6 @@ use super::Environment;
 use crate::account::Account;
 use crate::machine::busy_time;
 use crate::side::Side;
-use crate::text::Text;
 
 pub const GROUP: &str = "mrjoin";
 /// The bytes of input that the mappers were given.
@@ -42,12 +41,14 @@ pub(super) fn account(job: &Environment, account: &Account) {
         for (name, amount) in account.figures(side).into_iter().filter(|&(_, amount)| amount > 0) {
             counter(&format!("{side}_{name}"), amount);
         }
-        for key in
-            account.tables[side].unmatched_keys.iter().filter(|_| job.partition() < TASKS_THAT_SHOW_KEYS)
+        for (key, rows) in account.tables[side]
+            .top_unmatched_keys()
+            .iter()
+            .filter(|_| job.partition() < TASKS_THAT_SHOW_KEYS)
         {
             let name = format!("{side}{UNMATCHED_KEY}{}", percent_encode(key, NON_ALPHANUMERIC));
             if name.len() <= LONGEST_NAME {
-                counter(&name, 1);
+                counter(&name, *rows);
             }
         }
     }
@@ -64,7 +65,7 @@ pub fn parse_account<'a>(counters: impl IntoIterator<Item = (&'a String, &'a u64
         for side in Side::BOTH {
             let tally = &mut account.tables[side];
             if let Some(key) = counter.strip_prefix(&format!("{side}{UNMATCHED_KEY}")) {
-                tally.note_unmatched_key(Text(percent_decode_str(key).collect()));
+                tally.unmatched_keys.add(&Vec::from_iter(percent_decode_str(key)), amount);
             } else if let Some((_, figure)) =
                 tally.figures().into_iter().find(|(name, _)| *counter == format!("{side}_{name}"))
             {

@@ -3,14 +3,17 @@
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
+use datafusion::arrow::datatypes::DataType;
 use mrjoin_core::account::{Account, Tally};
 use mrjoin_core::files::{DataFile, Location};
+use mrjoin_core::frequent::Frequent;
 use mrjoin_core::parallel::lock;
 use mrjoin_core::side::{Side, Sides};
 use mrjoin_core::spec::JoinType;
 use mrjoin_core::text::list;
 use serde::{Deserialize, Serialize};
 
+use super::codec::readable;
 use super::key_source::{KeySource, TextTable};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -75,9 +78,22 @@ pub struct JoinAccount {
     /// Where the keys come from, if they are columns of two undeclared tables.
     #[serde(skip)]
     pub sources: Option<Sides<KeySource>>,
+    /// Unmatched keys as the join has them. [`Ledger::account`] spells them out.
+    #[serde(skip)]
+    pub(crate) unmatched: Sides<Frequent>,
+    #[serde(skip)]
+    pub(crate) key_types: Vec<DataType>,
 }
 
 impl JoinAccount {
+    /// How many more of a side's unmatched keys are worth counting. Beside a filtered table most rows have no partner.
+    pub(crate) fn keys_wanted(&self, side: Side) -> usize {
+        match self.is_whole[side.other()] {
+            true => usize::MAX,
+            false => 1000u64.saturating_sub(self.account.tables[side].unmatched) as usize,
+        }
+    }
+
     pub fn title(&self) -> String {
         format!("{} join of {} with {}", self.how, self.names.left, self.names.right)
     }
@@ -120,20 +136,17 @@ impl QueryAccount {
 
 impl fmt::Display for QueryAccount {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut lines = Vec::new();
         for table in &self.tables {
             let notable = table.figures().into_iter().filter(|&(name, rows)| rows > 0 || name == "read");
-            writeln!(
-                f,
-                "table {}: {}",
-                table.name,
-                list(notable.map(|(name, rows)| format!("{rows} {}", name.replace('_', "-"))))
-            )?;
+            let figures = list(notable.map(|(name, rows)| format!("{rows} {}", name.replace('_', "-"))));
+            lines.push(format!("table {}: {figures}", table.name));
         }
         for join in &self.joins {
             let sides = Side::BOTH.map(|side| format!("{side} {}", join.account.describe(side)));
-            writeln!(f, "{}: {}", join.title(), sides.join("; "))?;
+            lines.push(format!("{}: {}", join.title(), sides.join("; ")));
         }
-        write!(f, "output: {} written", self.written)
+        f.write_str(&lines.join("\n"))
     }
 }
 
@@ -147,7 +160,15 @@ impl Ledger {
     }
 
     pub fn account(&self) -> QueryAccount {
-        lock(&self.0).clone()
+        let mut account = lock(&self.0).clone();
+        for join in &mut account.joins {
+            let unmatched = std::mem::take(&mut join.unmatched);
+            for side in Side::BOTH.into_iter().filter(|&side| unmatched[side].total() > 0) {
+                join.account.tables[side].unmatched_keys =
+                    unmatched[side].abridged(|key| readable(key, &join.key_types));
+            }
+        }
+        account
     }
 
     pub fn add_key_filter(&self) -> usize {

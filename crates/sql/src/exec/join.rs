@@ -30,7 +30,7 @@ use super::codec::{Bodies, Keys, decode, readable};
 use super::formula::Formula;
 use super::key_filter::KeyFilters;
 use super::operator::{Batches, Inputs, Work};
-use super::probe::{Probing, Settling};
+use super::probe::{Probing, Settling, unmatched_keys};
 use crate::failure::{Fallible, carried};
 
 /// When a row comes out on its own, once it is known whether it has a partner.
@@ -114,8 +114,13 @@ impl Join {
         Join { plan, memory, ledger, key_filters, built, build, filter_keys, holds_null_word, taken, ended }
     }
 
-    fn count(&self, side: Side, tally: Tally) {
-        self.ledger.with(|account| account.joins[self.plan.line].account.tables[side].add(tally));
+    fn count<'k>(&self, side: Side, tally: Tally, unmatched: impl Iterator<Item = &'k [u8]>) {
+        self.ledger.with(|account| {
+            let join = &mut account.joins[self.plan.line];
+            let wanted = join.keys_wanted(side).min(tally.unmatched as usize);
+            unmatched.take(wanted).for_each(|key| join.unmatched[side].note(key));
+            join.account.tables[side].add(tally);
+        });
     }
 
     /// A batch's keys, and its payload.
@@ -137,7 +142,11 @@ impl Join {
         }
         let keys = Keys::new(&parts, self.plan.nulls_match)?;
         let null_keyed = keys.iter().filter(|key| key.is_empty()).count() as u64;
-        self.count(side, Tally { read: batch.num_rows() as u64, null_keyed, ..Tally::default() });
+        self.count(
+            side,
+            Tally { read: batch.num_rows() as u64, null_keyed, ..Tally::default() },
+            std::iter::empty(),
+        );
         Ok((keys, self.plan.payload[side].iter().map(|&column| batch.column(column).clone()).collect()))
     }
 
@@ -213,7 +222,7 @@ impl Join {
             ended.map_err(|cause| DataFusionError::ExecutionJoin(Box::new(cause)))??;
         }
         let mut build = self.build.write().expect("no thread panicked");
-        build.seal();
+        build.seal(input.output_partitioning().partition_count()).map_err(carried)?;
         lock(&self.filter_keys)
             .take()
             .into_iter()
@@ -371,12 +380,8 @@ impl Thread {
                 return Ok(None);
             }
         }
-        let side = join.plan.build.other();
-        let wants_keys =
-            join.ledger.with(|account| account.joins[join.plan.line].account.tables[side].unmatched < 1000);
-        let (alone, tally) = probing.settle(&join.plan, wants_keys)?;
-        join.count(side, tally);
-        Ok(alone)
+        join.count(join.plan.build.other(), probing.tally(), probing.unmatched_keys());
+        probing.settle(&join.plan)
     }
 
     /// One step of what only the last thread does.
@@ -387,7 +392,8 @@ impl Thread {
                 match build.table().map(|table| settling.next_rows(plan, table)).transpose()?.flatten() {
                     Some(batch) => return Ok(Some(batch)),
                     None => {
-                        join.count(plan.build, std::mem::take(&mut settling.tally));
+                        let keys = build.table().into_iter().flat_map(unmatched_keys);
+                        join.count(plan.build, std::mem::take(&mut settling.tally), keys);
                         self.stage = Stage::NextTable;
                     }
                 }
@@ -422,7 +428,7 @@ impl Thread {
         let has_slices =
             |spilled: &Spilled| spilled.slices.as_ref().is_some_and(|slices| !slices.is_exhausted());
         if !self.spilled.as_ref().is_some_and(has_slices) {
-            let next = build.next_partition().map_err(carried)?;
+            let next = build.next_partition(1).map_err(carried)?;
             self.spilled = next.map(|partition| Spilled {
                 slices: partition.is_one_key.then(|| partition.build_side()),
                 partition,

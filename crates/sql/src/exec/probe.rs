@@ -12,7 +12,7 @@ use mrjoin_core::join::key::NULL;
 use mrjoin_core::join::{Entry, Record, Table};
 use mrjoin_core::side::{Side, Sides};
 
-use super::codec::{Keys, decode, readable};
+use super::codec::{Keys, decode};
 use super::join::{Alone, JoinPlan, Residual};
 use super::selection::{BATCH, batch_of};
 use crate::failure::Fallible;
@@ -37,22 +37,19 @@ impl Probing {
             keys.iter().map(|key| Record { key, body: &[] }),
             #[inline(always)]
             |_, group| {
-                hits.extend(group.map(|group| (rows, group.last())));
+                if let Some(group) = group {
+                    hits.push((rows, group.last));
+                    if plan.residual.is_none() {
+                        table.mark_all(group);
+                    }
+                }
                 rows += 1;
                 Ok(())
             },
         );
         let mut matched = vec![false; rows as usize];
         if plan.residual.is_none() {
-            for &(row, last) in &hits {
-                matched[row as usize] = true;
-                // The last entry is marked last, so it stands for all of its key.
-                let mut entry = last;
-                while !table.is_entry_marked(last) {
-                    entry = table.next_of_key(entry);
-                    table.mark_entry(entry);
-                }
-            }
+            hits.iter().for_each(|&(row, _)| matched[row as usize] = true);
             hits.truncate(if plan.pairs { hits.len() } else { 0 });
         }
         Probing { keys, payload, matched, hits: hits.into_iter(), begun: None }
@@ -109,7 +106,7 @@ impl Probing {
             let passes = passes.as_boolean();
             for index in (0..rows.len()).filter(|&index| passes.value(index) && passes.is_valid(index)) {
                 self.matched[rows.value(index) as usize] = true;
-                table.mark_entry(entries[index]);
+                table.mark(entries[index]);
             }
             if plan.pairs && passes.true_count() > 0 {
                 let columns = plan
@@ -122,30 +119,31 @@ impl Probing {
         }
     }
 
-    /// The rows that come out alone, and the count of what matched.
-    pub fn settle(self, plan: &JoinPlan, wants_keys: bool) -> Fallible<(Option<RecordBatch>, Tally)> {
-        let mut tally = Tally {
-            matched: self.matched.iter().filter(|&&matched| matched).count() as u64,
-            ..Tally::default()
-        };
-        if tally.matched < self.matched.len() as u64 {
-            let unmatched =
-                || self.keys.iter().zip(&self.matched).filter(|&(key, matched)| !matched && key != NULL);
-            tally.unmatched = unmatched().count() as u64;
-            unmatched()
-                .take(if wants_keys { 3 } else { 0 })
-                .for_each(|(key, _)| tally.note_unmatched_key(readable(key, &plan.key_types)));
-        }
+    pub fn unmatched_keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.keys
+            .iter()
+            .zip(&self.matched)
+            .filter_map(|(key, matched)| (!matched && key != NULL).then_some(key))
+    }
+
+    pub fn tally(&self) -> Tally {
+        let matched = self.matched.iter().filter(|&&matched| matched).count();
+        let unmatched = if matched < self.matched.len() { self.unmatched_keys().count() } else { 0 };
+        Tally { matched: matched as u64, unmatched: unmatched as u64, ..Tally::default() }
+    }
+
+    /// The rows that come out alone.
+    pub fn settle(self, plan: &JoinPlan) -> Fallible<Option<RecordBatch>> {
         let side = plan.build.other();
         if plan.alone[side] == Alone::Never {
-            return Ok((None, tally));
+            return Ok(None);
         }
         let comes_out: BooleanArray =
             self.matched.iter().map(|&matched| plan.alone[side].applies(matched)).collect::<Vec<_>>().into();
         let payload =
             self.payload.iter().map(|column| filter(column, &comes_out)).collect::<Result<Vec<_>, _>>()?;
         let rows = comes_out.true_count();
-        Ok(((rows > 0).then(|| alone(plan, side, &payload, self.matched, rows)).transpose()?, tally))
+        (rows > 0).then(|| alone(plan, side, &payload, self.matched, rows)).transpose()
     }
 }
 
@@ -174,6 +172,15 @@ fn alone(
     batch_of(&plan.schema, plan.output.iter().map(column).collect(), rows)
 }
 
+/// The keys of the held rows that found no partner.
+pub fn unmatched_keys(table: &Table) -> impl Iterator<Item = &[u8]> {
+    table
+        .entries()
+        .filter(|&entry| !table.is_marked(entry))
+        .map(|entry| table.at(entry).key)
+        .filter(|&key| key != NULL)
+}
+
 /// Goes through the held rows once every probe row has passed.
 #[derive(Default)]
 pub struct Settling {
@@ -186,23 +193,17 @@ impl Settling {
     pub fn next_rows(&mut self, plan: &JoinPlan, table: &Table) -> Fallible<Option<RecordBatch>> {
         let (when, tally) = (plan.alone[plan.build], &mut self.tally);
         let next = self.next.get_or_insert_with(|| {
-            tally.matched = table.marked_entries();
+            tally.matched = table.entries().filter(|&entry| table.is_marked(entry)).count() as u64;
             // Rows with null keys are held only if they come out, and are then taken off again below.
             tally.unmatched = table.rows() - tally.matched;
             table.first_entry()
         });
         let (mut bodies, mut marks, mut bytes) = (Vec::new(), Vec::new(), 0);
-        let mut keys_to_show = tally.unmatched.min(3 - tally.unmatched_keys.len() as u64);
-        while let Some(entry) = next.filter(|_| {
-            bodies.len() < BATCH && bytes < BATCH_BYTES && (when != Alone::Never || keys_to_show > 0)
-        }) {
-            let (record, matched) = (table.at(entry), table.is_entry_marked(entry));
-            if record.key == NULL {
-                tally.unmatched -= 1;
-            } else if !matched && keys_to_show > 0 {
-                tally.note_unmatched_key(readable(record.key, &plan.key_types));
-                keys_to_show -= 1;
-            }
+        while let Some(entry) =
+            next.filter(|_| bodies.len() < BATCH && bytes < BATCH_BYTES && when != Alone::Never)
+        {
+            let (record, matched) = (table.at(entry), table.is_marked(entry));
+            tally.unmatched -= u64::from(record.key == NULL);
             if when.applies(matched) {
                 bodies.push(record.body);
                 marks.push(matched);

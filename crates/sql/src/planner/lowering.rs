@@ -199,7 +199,18 @@ impl Lowering<'_> {
             Account { uncounted, ..Account::default() },
         );
         let refuses_null_words = sources.is_some() && !self.checks.as_is;
-        let line = self.ledger.add_join(JoinAccount { names, how, account, is_whole, sources });
+        let key_types: Vec<_> =
+            keys.left.iter().map(|key| key.get_type(join.left.schema())).collect::<Result<_, _>>().ours()?;
+        let unmatched = Sides::default();
+        let line = self.ledger.add_join(JoinAccount {
+            names,
+            how,
+            account,
+            is_whole,
+            sources,
+            unmatched,
+            key_types: key_types.clone(),
+        });
         for &(_, filter) in key_filters.iter().filter(|_| is_scan(inputs[probe])) {
             self.ledger.with(|account| account.sieved[filter] = Some((line, probe)));
         }
@@ -218,12 +229,7 @@ impl Lowering<'_> {
                     .map(|key| Formula::new(key, inputs[side].schema(), self.estimator.zone))
                     .collect()
             })?,
-            key_types: keys
-                .left
-                .iter()
-                .map(|key| key.get_type(join.left.schema()))
-                .collect::<Result<_, _>>()
-                .ours()?,
+            key_types,
             nulls_match,
             payload_types: Sides::new(|side| {
                 payload.columns[side]

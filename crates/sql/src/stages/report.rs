@@ -100,7 +100,7 @@ impl Repeats {
             // That no row matched is still sure, and the checks of keys need to know it.
             let tally = &mut account.tables[side];
             tally.matched = tally.matched.min(tally.read);
-            (tally.unmatched, tally.unmatched_keys) = (tally.read - tally.matched, Vec::new());
+            (tally.unmatched, tally.unmatched_keys) = (tally.read - tally.matched, Default::default());
             account.uncounted[side] = true;
         }
         Ok(sum(&|task| task.account.written))

@@ -54,7 +54,7 @@ impl Store {
     fn append(&self, state: &mut State, slot: usize, content: Content, bytes: &[u8]) -> Result<()> {
         if state.open[slot].is_none() {
             let path = format!("{}-{:05}", self.name, state.begun);
-            let writer = self.folder.create_part(&path, None)?;
+            let writer = self.folder.create_part(&path, None, 1)?;
             let content =
                 if let Content::Blocks { .. } = content { Content::Blocks { rows: 0 } } else { content };
             state.open[slot] = Some((Written { path, bytes: 0, partition: String::new(), content }, writer));

@@ -166,7 +166,7 @@ fn opener(
 ) -> Opener {
     Box::new(move |partition| {
         let (below, name) = (format!("{:032x}", xxh3_128(partition.as_bytes())), format!("{name}{suffix}"));
-        let writer = folder.join(&below).create_part(&name, codec)?;
+        let writer = folder.join(&below).create_part(&name, codec, 1)?;
         let path = format!("{below}/{name}{}", codec.map_or("", Codec::suffix));
         lock(&files).push(Written { path, bytes: 0, partition: partition.into(), content: Content::Part });
         encoding.sink(&heading, &folder.to_string(), writer)
