@@ -79,7 +79,7 @@ impl CommonFlags {
     }
 
     fn spec(&self, output: &str, is_parquet: bool) -> Result<Spec> {
-        const NOT_WRITTEN: &str = "7z arrow avro br db duckdb feather geojson htm html json jsonl lz4 lzo ndjson ods orc parquet pq seq sqlite tar tgz xls xlsx xml xz yaml yml zip";
+        const NOT_WRITTEN: &str = "7z arrow avro br bzip2 db duckdb feather geojson gzip htm html json jsonl lz4 lzma lzo ndjson ods orc parquet pq seq sqlite tar tgz xls xlsx xml xz yaml yml zip zstd";
         let suffix =
             Codec::split_suffix(output).0.rsplit_once('.').map(|(_, suffix)| suffix.to_ascii_lowercase());
         if is_parquet && Codec::of_file(output).is_some() {

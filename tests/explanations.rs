@@ -18,7 +18,7 @@ fn explains(dir: Dir, join: &str) {
             "about 100% of the unmatched left keys would match with --ignore case\n",
         ),
         (all_but_one(|n| format!("k{n}\u{a0}\ta")), words.clone(), "would match with --ignore spaces\n"),
-        (rows(|n| format!("k{n}\u{200b}\ta")), words.clone(), r#"unmatched (such as "k1\u{200b}""#),
+        (rows(|n| format!("k{n}\u{200b}\ta")), words.clone(), r#"unmatched (such as "k10\u{200b}""#),
         (all_but_one(|n| format!(" K{n}\ta")), words.clone(), "--ignore case,spaces\n"),
         (rows(|n| if n % 5 == 0 { "NA\ta".into() } else { format!("{n}\ta") }), numbers.clone(), "--null NA"),
         (

@@ -192,3 +192,13 @@ fn a_sep_line_gives_the_delimiter() {
 fn null_markers_follow_ignore() {
     join("0.00\ta\n1\tb\n", "00\tx\n1\ty\n", "--ignore zeros --null 0.0").prints("1\tb\ty\n");
 }
+
+#[test]
+fn one_column_of_csv_without_a_suffix_is_not_read_with_its_quotes() {
+    let dir = Dir::new();
+    dir.sh(r#"mkdir names; (echo name; seq 5000 | sed s/^/n/; echo '"Lee, Bo"') >names/part-00000"#).ok();
+    let count = r#"mrjoin run -e "select count(*) as n from 'names' where name = 'Lee, Bo'""#;
+    dir.sh(count).fails(4, "line 5002: \"\\\"Lee, Bo\\\"\" looks like CSV of one column");
+    dir.sh(&format!("{count} --delimiter comma")).prints("n\n1\n");
+    dir.sh(&format!("{count} --no-quotes")).prints("n\n0\n");
+}

@@ -166,6 +166,9 @@ fn select_renames_and_takes_open_ranges() {
     dir.sh("mrjoin run a.txt b.txt --select 'key as id,right.2 as movie'")
         .prints("id\tmovie\n1\t1\n1\t2\n1\t3\n");
     dir.sh("mrjoin run a.txt b.txt --select 'key as id,right.2'").fails(2, "names only some");
+    dir.sh("mrjoin run f.csv a.csv --on carrier --select 'id,name as id'").fails(2, "two columns the name");
+    dir.write("s.csv", "carrier,sold,sold as seen\nUA,5,yes\n");
+    dir.sh("mrjoin run s.csv a.csv --on carrier --select 'sold as seen'").fails(2, "in double quotes");
     for (items, words) in
         [("left.5-", "no column 5"), ("left.* as x", "several columns"), ("*", "left.* or right.*")]
     {
@@ -176,7 +179,7 @@ fn select_renames_and_takes_open_ranges() {
 #[test]
 fn clauses_as_flags_point_to_sql() {
     for flags in ["--where 'a > 1'", "--limit 10", "--limit", "--order-by=name"] {
-        Dir::new().sh(&format!("mrjoin run a.txt b.txt {flags}")).fails(2, "write SQL: mrjoin run -e");
+        Dir::new().sh(&format!("mrjoin run a.txt b.txt {flags}")).fails(2, "in SQL: mrjoin run -e");
     }
 }
 

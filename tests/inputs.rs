@@ -114,7 +114,12 @@ fn every_thread_gets_a_failed_inputs_first_error() {
     dir.write("t", [good, b"\xD8\x3D\0\n".to_vec()].concat());
     let file =
         mrjoin_core::files::list_table(&mrjoin_core::files::local(dir.path("t").to_str().unwrap())).unwrap();
-    let rules = RowRules { bad_rows: mrjoin_core::spec::BadRows::Fail, as_is: false, is_declared: false };
+    let rules = RowRules {
+        bad_rows: mrjoin_core::spec::BadRows::Fail,
+        as_is: false,
+        is_declared: false,
+        knows_quotes: false,
+    };
     let def = TableDef::new(TableId::Named("t".into()), Default::default(), rules);
     let mut source = Source::open(file[0].part(mrjoin_core::rows::LineBreaks::Quoted), &def).unwrap();
     let outcomes = (0..20).map(|_| source.next_chunk(&mut Default::default()).map_err(|error| error.message));

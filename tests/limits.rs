@@ -125,3 +125,11 @@ fn a_script_that_never_ends_is_killed() {
     assert_eq!(dir.sh("set -m; sleep 1000 & sleep 1000").code, None);
     Dir::new().sh("ulimit -f; trap -p INT").prints("2097152\n");
 }
+
+#[test]
+fn a_spill_that_finds_no_room_is_an_error_on_every_thread() {
+    Dir::new()
+        .sh("seq 400000 | sed 's/^/hot\t/' >l; echo other >r; trap '' XFSZ; ulimit -f 1000
+             mrjoin run l r --unique left --how anti --threads 8 --memory 100k >/dev/null")
+        .fails(8, "set TMPDIR");
+}

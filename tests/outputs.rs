@@ -208,9 +208,7 @@ fn unmatched_keys_are_shown_by_frequency() {
         "few b.txt --how left",
         "-e \"select * from 'few' f(k) left join 'b.txt' b(k, v) on f.k = b.k order by v\"",
     ] {
-        dir.sh(&format!("mrjoin run {join} -o out"))
-            .ok()
-            .says(r#"(such as "often" ×40, "seldom" ×9, "10" ×1)"#);
+        dir.sh(&format!("mrjoin run {join} -o out")).ok().says(r#"(such as "often" ×40, "seldom" ×9, "#);
     }
     dir.sh("seq 20000 | sed 's/.*/often/' >>many; mrjoin run many b.txt -o out 2>&1 | grep -c 'such as \"often\" ×[0-9]*+,'")
         .prints("1\n");

@@ -17,7 +17,7 @@ use mrjoin_core::shuffle::wire::{Frame, Framing};
 use mrjoin_core::shuffle::{HotKey, stable_hash};
 use mrjoin_core::side::{Side, Sides};
 use mrjoin_core::spec::names::Membership;
-use mrjoin_core::spec::{JoinFlags, Selected, Spec};
+use mrjoin_core::spec::{JoinFlags, Spec};
 use mrjoin_core::task::{Environment, Shipped, TaskPlan, map_join, mapper, reducer};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -489,10 +489,10 @@ macro_rules! with_seed { ($name:ident, $seed:literal) => { mod $name { use super
     #[test]
     fn sorted_blocks_give_the_parts_of_the_text_shuffle(join in join(&["inner", "semi"], false), reducers in 1..=4usize, size in 0..200usize) {
         let folder = tempfile::tempdir().unwrap();
-        let (files, join) = (join.files(&folder), Join { unique: None, select: Vec::new(), ..join });
         // Only the key is written, so that the order within one does not show.
-        let select = vec![Selected::Bare(b"key"[..].into())];
-        let mut task_plan = TaskPlan::from(Spec { select, ignore: Vec::new(), ..join.spec() });
+        let select = Vec::from_iter(join.tables.left.key.iter().map(|&column| (Side::Left, column)));
+        let (files, join) = (join.files(&folder), Join { unique: None, select, ignore: Vec::new(), ..join });
+        let mut task_plan = TaskPlan::from(join.spec());
         task_plan.routing.sorted_blocks = Some(size);
         let [text, packed] = [Framing::Text, Framing::Packed].map(|framing| {
             let (job, tagged) = (job(framing, reducers), Outlet::new("tagged", Vec::new()));

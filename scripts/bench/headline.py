@@ -1,5 +1,6 @@
 """The headline: each shape of join beside DuckDB and Polars, and the chart of it."""
 
+import math
 import os
 import re
 import shlex
@@ -8,10 +9,11 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from data import FOLDER
-from measure import PEERS, heading, output_of, race, row
+from measure import PEERS, heading, output_of, row, timed
 from shapes import SHAPES, Shape
 
 CHART = FOLDER / "speed.svg"
+TWO_CORES = "POLARS_MAX_THREADS=2 taskset --cpu-list 0,1"
 
 
 def by_flags(shape: Shape, scale: int, output: Path) -> str:
@@ -31,15 +33,16 @@ def measure(name: str, scale: int, repeats: int) -> float:
         "flags": by_flags(shape, scale, file),
         "SQL": by_sql(shape, scale, file),
         "DuckDB": f"{PEERS} shape duckdb {arguments} {file}",
-        "Polars": f"POLARS_MAX_THREADS=2 {PEERS} shape polars {arguments} {file}",
+        "Polars": f"{PEERS} shape polars {arguments} {file}",
     }
-    digests, sizes = {}, {}
-    for program, command in commands.items():
-        digests[program] = output_of(f"rm -f {file} && {command} && {PEERS} digest {file}")
-        sizes[program] = file.stat().st_size
+    commands = {program: f"{TWO_CORES} {command}" for program, command in commands.items()}
+    digests, sizes, seconds = {}, {}, dict.fromkeys(commands, math.inf)
+    for program, command in [*commands.items()] * repeats:
+        seconds[program] = min(seconds[program], timed(command, file).seconds)
+        if program not in digests:
+            digests[program], sizes[program] = output_of(f"{PEERS} digest {file}"), file.stat().st_size
     if len(set(digests.values())) > 1:
         raise SystemExit(f"the programs give different rows for {name}: {digests}")
-    seconds = {program: run.seconds for program, run in race(commands, repeats, file).items()}
     peer = min("DuckDB", "Polars", key=seconds.__getitem__)
     ratios = [f"{seconds[peer] / seconds[ours]:.2f}" for ours in ("flags", "SQL")]
     row(name, *(f"{time:.2f}" for time in seconds.values()), *ratios, f"{sizes['flags'] / sizes[peer]:.2f}")

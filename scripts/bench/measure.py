@@ -44,9 +44,9 @@ def median(runs: list[Run]) -> Run:
     return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
 
 
-def race(commands: dict[str, str], repeats: int, result: Path | None = None) -> dict[str, Run]:
+def race(commands: dict[str, str], repeats: int) -> dict[str, Run]:
     """The commands take turns, so that a slow spell of the machine hits them all."""
-    rounds = [{name: timed(command, result) for name, command in commands.items()} for _ in range(repeats)]
+    rounds = [{name: timed(command) for name, command in commands.items()} for _ in range(repeats)]
     return {name: median([runs[name] for runs in rounds]) for name in commands}
 
 

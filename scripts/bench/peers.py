@@ -61,9 +61,7 @@ def polars_join(chain: list[data.Join], scale: int, form: str) -> Callable[[], o
 
 def duckdb_shape(shape: Shape, scale: int, output: str) -> Callable[[], object]:
     def scan(table: Table) -> str:
-        types = {
-            name: "BIGINT" if name in table.keys and not shape.ignores_case else "VARCHAR" for name in table.columns()
-        }
+        types = {name: "BIGINT" if table.is_integer(name) else "VARCHAR" for name in table.columns()}
         return f"read_csv('{table.glob(scale)}', header=true, auto_detect=false, columns={types})"
 
     database, sql = connect(), shape.sql(scan(shape.left), scan(shape.right))
@@ -72,8 +70,7 @@ def duckdb_shape(shape: Shape, scale: int, output: str) -> Callable[[], object]:
 
 def polars_shape(shape: Shape, scale: int, output: str) -> Callable[[], object]:
     def scan(table: Table) -> polars.LazyFrame:
-        is_number = {name: name in table.keys and not shape.ignores_case for name in table.columns()}
-        schema = {name: polars.Int64 if number else polars.String for name, number in is_number.items()}
+        schema = {name: polars.Int64 if table.is_integer(name) else polars.String for name in table.columns()}
         return polars.scan_csv(table.glob(scale), schema=schema)
 
     def keys(table: Table) -> list[polars.Expr]:
@@ -83,7 +80,11 @@ def polars_shape(shape: Shape, scale: int, output: str) -> Callable[[], object]:
     codec: Any = {".gz": "gzip", ".zst": "zstd"}.get(Path(output).suffix, "uncompressed")
     joined = scan(shape.left).join(scan(shape.right), left_on=keys(shape.left), right_on=keys(shape.right), how=how)
     return lambda: joined.select(shape.columns()).sink_csv(
-        output, separator=delimiter_of(output), compression=codec, maintain_order=False
+        output,
+        separator=delimiter_of(output),
+        compression=codec,
+        compression_level=None if codec == "uncompressed" else 3,
+        maintain_order=False,
     )
 
 

@@ -18,6 +18,10 @@ class Table:
     def columns(self) -> list[str]:
         return MADE_UP[self.name][0] if self.name in MADE_UP else list(columns(self.name))
 
+    def is_integer(self, column: str) -> bool:
+        """The peers read these as integers, and all else as text, which they then write unchanged."""
+        return "numbers" in self.name or (column in self.keys and self.name not in MADE_UP)
+
     def path(self, scale: int) -> Path:
         path = FOLDER / f"sf{scale}" / f"{self.name}{self.saved_as}"
         if not path.exists():

@@ -105,6 +105,12 @@ impl<'a> Runner<'a> {
         let (written, destinations): (Vec<_>, Vec<_>) = staged.into_iter().unzip();
         self.jobs.iter().for_each(|jobs| jobs.tell(outcome));
         verdict::judge(outcome, &account, self.spec, written.first().map(|(_, place)| (place, &header[..])))?;
+        if written.is_empty() {
+            log::warn!(
+                "there are no rows, so no partition of {} was replaced; --min-rows 1 makes that an error",
+                target.folder
+            );
+        }
         for (done, destination) in destinations.into_iter().enumerate() {
             match destination.commit() {
                 Err(error) if done > 0 => {

@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::text::Text;
 
@@ -24,7 +25,7 @@ pub struct Frequent {
     bytes: usize,
     /// The sum of the counts that `abridged` left out.
     unlisted: u64,
-    /// How many new keys are passed over after one is taken in, and how many of those are yet to come.
+    /// How many new keys are passed over on average after one is taken in, and how many are yet to be.
     wait: u32,
     waiting: u32,
 }
@@ -38,7 +39,8 @@ impl Frequent {
             self.waiting -= 1;
         } else {
             self.add(key, 1);
-            self.waiting = self.wait;
+            // A fixed wait could keep in step with the rows, and miss a key for ever.
+            self.waiting = xxh3_64(key) as u32 % (2 * self.wait + 1);
         }
     }
 
@@ -114,10 +116,10 @@ mod tests {
         let mut frequent = Frequent::default();
         for n in 0..400_000 {
             frequent
-                .note(&if n > 200_000 && n % 25 == 0 { "late".into() } else { n.to_string() }.into_bytes());
+                .note(&if n > 200_000 && n % 32 == 7 { "late".into() } else { n.to_string() }.into_bytes());
         }
         let (key, count) = frequent.top(1).remove(0);
-        assert!(*key == *b"late" && (6000..8000).contains(&count), "{key} {count}");
+        assert!(*key == *b"late" && (4000..=6250).contains(&count), "{key} {count}");
         assert!(frequent.bytes <= MOST_BYTES + 2 * OVERHEAD);
     }
 }

@@ -72,7 +72,7 @@ pub struct Session {
 impl Session {
     pub fn new(options: Options, mounts: Mounts) -> Session {
         let spec = &options.spec;
-        let rules = RowRules { bad_rows: spec.bad_rows, as_is: spec.as_is, is_declared: false };
+        let rules = RowRules::of(spec, Side::Left);
         let reading = Reading { format: spec.tables.left.clone(), rules, nulls: spec.nulls.clone() };
         Session {
             catalog: Catalog::new(&options.tables, reading, options.metastore.clone(), mounts),

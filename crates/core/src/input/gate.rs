@@ -25,7 +25,7 @@ pub struct Gate {
 impl Gate {
     pub fn new(schema: &Schema, rules: RowRules) -> Gate {
         let (row, tally) = Default::default();
-        let screen = Screen::new(schema, rules.as_is);
+        let screen = Screen::new(schema, rules);
         Gate {
             columns: schema.width,
             format: schema.format,
@@ -63,7 +63,7 @@ impl Gate {
     /// Whether an unusual line is a row.
     #[inline(never)]
     fn judge(&mut self, row: Row) -> Result<bool> {
-        let RowRules { bad_rows, as_is, is_declared } = self.rules;
+        let RowRules { bad_rows, as_is, is_declared, .. } = self.rules;
         let (tally, width) = (&mut self.tally, row.width());
         if is_declared {
             tally.padded += u64::from(width < self.columns);

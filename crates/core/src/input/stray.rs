@@ -1,4 +1,5 @@
-//! Lines among the rows that are no rows: another header, a ruler, a footer.
+//! Lines among the rows that are no rows: another header, a ruler, a footer. And the one sign that a table of
+//! one column, which has no delimiter to tell by, is CSV.
 //!
 //! They can lie anywhere, so every row is screened, by its length and its first byte.
 
@@ -6,7 +7,7 @@ use std::collections::HashSet;
 
 use super::looks::{is_footer, is_ruler};
 use crate::error::{Error, error};
-use crate::plan::Schema;
+use crate::plan::{RowRules, Schema};
 use crate::rows::Row;
 use crate::text::{Shown, Text};
 
@@ -18,6 +19,8 @@ pub(super) enum Stray {
     OtherHeader,
     Ruler,
     Footer,
+    /// A value in the quotes that CSV would need for it.
+    Quoted,
 }
 
 pub(super) struct Screen {
@@ -28,15 +31,18 @@ pub(super) struct Screen {
     /// The first bytes that call for a closer look: at any length, and at the header's.
     initials: [[bool; 256]; 2],
     is_one_column: bool,
+    doubts_quotes: bool,
 }
 
 impl Screen {
-    pub fn new(schema: &Schema, as_is: bool) -> Screen {
+    pub fn new(schema: &Schema, RowRules { as_is, knows_quotes, .. }: RowRules) -> Screen {
         let names = schema.names.clone().filter(|_| schema.header && !as_is).unwrap_or_default();
         let mut initials = [[false; 256]; 2];
         for &byte in b"-=+".iter().filter(|_| !as_is) {
             initials[0][usize::from(byte)] = true;
         }
+        let doubts_quotes = schema.width == 1 && !as_is && !knows_quotes && !schema.format.quotes;
+        initials[0][usize::from(b'"')] = doubts_quotes;
         initials[1] = initials[0];
         for name in &names {
             let initial = name.first().unwrap_or(&schema.format.delimiter.bytes()[0]);
@@ -49,6 +55,7 @@ impl Screen {
             names,
             initials,
             is_one_column: schema.width == 1 && !as_is,
+            doubts_quotes,
         }
     }
 
@@ -84,6 +91,12 @@ impl Screen {
                 return Some(Stray::OtherHeader);
             }
         }
+        if self.doubts_quotes
+            && let [b'"', inside @ .., b'"'] = bytes
+            && (inside.is_empty() || inside.contains(&b',') || inside.windows(2).any(|pair| pair == b"\"\""))
+        {
+            return Some(Stray::Quoted);
+        }
         // Negative numbers pass the screen too, and are sent on at once.
         if bytes.get(1).is_some_and(|byte| !byte.is_ascii_digit())
             && (bytes.len() > 3 || !self.names.is_empty())
@@ -101,6 +114,13 @@ impl Stray {
         let (what, advice) = match self {
             Stray::SameHeader | Stray::OtherHeader => {
                 ("a header with its columns in another order", "give the files apart")
+            }
+            Stray::Quoted => {
+                let line = Shown(row.bytes());
+                return error!(
+                    Data,
+                    "{line} looks like CSV of one column; use --delimiter comma, or --no-quotes if the quotes are text"
+                );
             }
             Stray::Ruler => ("a ruler", SKIP),
             Stray::Footer => ("a footer", SKIP),

@@ -131,7 +131,7 @@ impl Arena {
     #[inline(always)]
     fn mark(&self, entry: Entry) -> &AtomicU8 {
         assert!(entry.0 < self.end());
-        // SAFETY: it is within the entries, and no slice from `bytes` covers a mark.
+        // SAFETY: it is within the entries. No slice from `bytes` covers the mark of an entry of this arena.
         unsafe { &*self.entries.as_ptr().add(entry.0).cast() }
     }
 

@@ -9,6 +9,8 @@ use super::Block;
 use super::scratch::Strand;
 
 const FRAME: usize = 64 << 10;
+/// A buffer that doubled to take the last records would be mostly empty.
+const ROOM: usize = FRAME + FRAME / 4;
 const HEADER: usize = size_of::<u64>();
 
 pub(super) struct FrameWriter {
@@ -23,7 +25,7 @@ impl FrameWriter {
     }
 
     pub fn append(&mut self, records: &[u8]) -> io::Result<()> {
-        self.frame.reserve_exact(records.len().max(FRAME + FRAME / 4 - self.frame.len()));
+        self.frame.reserve_exact(records.len().max(ROOM.saturating_sub(self.frame.len())));
         self.frame.extend_from_slice(records);
         if self.frame.len() >= FRAME { self.end_frame().map(drop) } else { Ok(()) }
     }
@@ -35,7 +37,7 @@ impl FrameWriter {
             self.frame[..HEADER].copy_from_slice(&length.to_le_bytes());
             self.strand.write_all(&self.frame)?;
             self.frame.truncate(HEADER);
-            self.frame.shrink_to(FRAME + FRAME / 4);
+            self.frame.shrink_to(ROOM);
         }
         Ok(self.strand.length())
     }

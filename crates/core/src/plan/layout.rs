@@ -23,6 +23,7 @@ pub struct Cell {
 #[derive(Debug)]
 pub struct Step {
     pub side: Side,
+    /// Of its record's pieces.
     pub is_last: bool,
     /// Not if it only stands in for the other's.
     pub is_written: bool,
@@ -52,6 +53,12 @@ struct Draft {
     /// One entry for each column, if their number is known.
     names: Option<Vec<Option<Text>>>,
     is_renamed: bool,
+}
+
+impl Draft {
+    fn known_names(&self) -> impl Iterator<Item = &Text> {
+        self.names.iter().flatten().flatten()
+    }
 }
 
 impl Layout {
@@ -258,12 +265,17 @@ impl Tables<'_> {
         if let Some(draft) = drafts.iter().find(|draft| !named(draft)) {
             bail!(Usage, "{}, or use --no-output-header", names_needed(draft.owner));
         }
+        let mut uses: HashMap<&Text, usize> = HashMap::new();
+        let kept = drafts.iter().filter(|draft| draft.is_renamed || draft.owner == Side::Left);
+        kept.flat_map(Draft::known_names).for_each(|name| *uses.entry(name).or_default() += 1);
+        let mut chosen = drafts.iter().filter(|draft| draft.is_renamed).flat_map(Draft::known_names);
+        if let Some(name) = chosen.find(|name| uses[name] > 1) {
+            bail!(Usage, "--select would give two columns the name {name}");
+        }
         // A name that the user chose stays as it is, like the left table's.
         let rank = |draft: &Draft| if draft.is_renamed { Side::Left } else { draft.owner };
-        let columns: Vec<(Side, &Text)> = drafts
-            .iter()
-            .flat_map(|draft| draft.names.iter().flatten().flatten().map(|name| (rank(draft), name)))
-            .collect();
+        let columns: Vec<(Side, &Text)> =
+            drafts.iter().flat_map(|draft| draft.known_names().map(|name| (rank(draft), name))).collect();
         let taken: HashSet<(Side, &Text)> = columns.iter().copied().collect();
         let distinct = |&(side, name): &(Side, &Text)| {
             let mut name = name.clone();

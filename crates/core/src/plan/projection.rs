@@ -96,6 +96,12 @@ fn default_pieces(spec: &Spec, side: Side, width: usize, key: &[usize]) -> Resul
 fn selected_pieces(spec: &Spec, side: Side, schema: &Schema, key: &[usize]) -> Result<Vec<Piece>> {
     let mut pieces = Vec::new();
     for (index, item) in spec.select.iter().enumerate() {
+        if let Some(name) = item.as_one_name().filter(|name| schema.has(name)) {
+            bail!(
+                Usage,
+                "the {side} table has a column {name}; in --select, put that name in double quotes, or use numbers"
+            );
+        }
         match item.source() {
             Selected::Qualified(owner, _) | Selected::Onward { side: owner, .. } if *owner != side => {}
             Selected::Onward { first, .. } => {

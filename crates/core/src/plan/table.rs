@@ -60,6 +60,8 @@ pub struct RowRules {
     pub as_is: bool,
     /// Hive's: every line is a row, missing last columns are null, and further ones are ignored.
     pub is_declared: bool,
+    /// The user has said whether values are quoted.
+    pub knows_quotes: bool,
 }
 
 impl TableDef {
@@ -85,7 +87,7 @@ impl TableDef {
             names: spec.names_for(side).cloned().collect(),
             wanted: spec.tables[side].key.iter().cloned().chain(selected).collect(),
             key_is_default: spec.key_is_default,
-            ..TableDef::new(TableId::Side(side), spec.tables[side].clone(), rules_of(spec))
+            ..TableDef::new(TableId::Side(side), spec.tables[side].clone(), RowRules::of(spec, side))
         }
     }
 
@@ -103,8 +105,11 @@ impl TableDef {
     }
 }
 
-fn rules_of(spec: &Spec) -> RowRules {
-    RowRules { bad_rows: spec.bad_rows, as_is: spec.as_is, is_declared: false }
+impl RowRules {
+    pub fn of(spec: &Spec, side: Side) -> RowRules {
+        let knows_quotes = spec.tables[side].quotes.is_some();
+        RowRules { bad_rows: spec.bad_rows, as_is: spec.as_is, is_declared: false, knows_quotes }
+    }
 }
 
 /// How a table's rows become records. It has no names left to resolve.
@@ -125,7 +130,7 @@ impl Scan {
         Ok(Scan {
             projection: Projection::new(spec, side, schema)?,
             schema: schema.clone(),
-            rules: rules_of(spec),
+            rules: RowRules::of(spec, side),
             nulls: spec.nulls.clone(),
             ignore: spec.ignore.clone(),
             keeps_null_keys: spec.how.writes_alone(side, false),

@@ -28,9 +28,10 @@ impl Ahead {
         Box::new(Ahead::Here(reader, 0))
     }
 
-    fn start(mut reader: Reader) -> io::Result<Ahead> {
+    fn start(&mut self, mut reader: Reader) -> io::Result<()> {
         let ((spent, empty), (filled, full)) = (channel(), channel());
         (1..BUFFERS).try_for_each(|_| spent.send(Vec::new())).expect("the receiver is here");
+        *self = Ahead::Beside { current: Cursor::default(), full, spent };
         thread::Builder::new().spawn(move || {
             for mut buffer in empty {
                 let outcome = fill(&mut reader, &mut buffer);
@@ -44,7 +45,7 @@ impl Ahead {
                 }
             }
         })?;
-        Ok(Ahead::Beside { current: Cursor::default(), full, spent })
+        Ok(())
     }
 }
 
@@ -67,8 +68,8 @@ impl Read for Ahead {
         match self {
             Ahead::Here(reader, read @ ..FIRST) => reader.read(buffer).inspect(|&more| *read += more as u64),
             Ahead::Here(reader, _) => {
-                *self = Ahead::start(std::mem::replace(reader, Box::new(io::empty())))?;
-                self.read(buffer)
+                let reader = std::mem::replace(reader, Box::new(io::empty()));
+                self.start(reader).and_then(|()| self.read(buffer))
             }
             Ahead::Beside { current, full, spent } => {
                 if current.fill_buf()?.is_empty() {

@@ -17,7 +17,7 @@ pub struct Row<'a> {
     pub(super) width: usize,
     /// In order, the columns that were quoted or escaped so as not to be null: `""`, or `\\N`.
     pub(super) literals: &'a [usize],
-    /// A whole word, since copying a row with padding in it stalls the processor.
+    /// [`Row::is_plain`] as a whole word, since copying a row with padding in it stalls the processor.
     pub(super) plain: usize,
 }
 

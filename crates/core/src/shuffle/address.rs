@@ -42,10 +42,13 @@ impl Class {
         }
     }
 
+    fn number(self) -> usize {
+        Class::NUMBERED.iter().position(|&class| class == self).expect("keys name their own buckets")
+    }
+
     /// `each` buckets of this class for every reducer. Bucket `n` goes to reducer `n % reducers`.
     pub fn buckets(self, reducers: usize, each: usize) -> Vec<Vec<u8>> {
-        let number =
-            Class::NUMBERED.iter().position(|&class| class == self).expect("keys name their own buckets");
+        let number = self.number();
         let mut buckets = vec![Vec::new(); reducers * each];
         let mut found = vec![0; reducers];
         let mut missing = buckets.len();
@@ -72,7 +75,7 @@ fn nonces() -> impl Iterator<Item = u32> {
 
 /// The bucket of a sorted block that starts with `key`. It sorts by that, then by side, and reaches `reducer`.
 pub fn sorted_bucket(key: &[u8], is_streamed: bool, reducer: usize, reducers: usize) -> Vec<u8> {
-    let mut bucket = b"05".to_vec();
+    let mut bucket = format!("0{}", Class::Sorted.number()).into_bytes();
     spell(key, &mut bucket);
     bucket.push(b'0' + u8::from(is_streamed));
     let start = java_hash(1, &bucket);

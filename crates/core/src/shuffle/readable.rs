@@ -55,7 +55,14 @@ impl Legend {
     }
 
     fn show(&self, lines: impl BufRead, mut output: impl Write) -> Result<()> {
+        let mut previous = Vec::new();
         for_each_line(lines, |bucket, is_held, value| {
+            // A mapper's start is sent twice.
+            if Class::of(bucket) == Some(Class::Control)
+                && std::mem::replace(&mut previous, value.into()) == value
+            {
+                return Ok(());
+            }
             let line = match Class::of(bucket) {
                 Some(Class::Control) => control(Control::parse(value)?),
                 _ => self.row(bucket, is_held, value).ok_or_else(malformed)?,

@@ -1,7 +1,7 @@
 //! The packed shuffle for parts that are sorted by key.
 //!
 //! A mapper sorts its rows a run at a time, and cuts each run into blocks. Hadoop sorts only the blocks, by their
-//! first keys, and the reducer merges them. It then has at most one block of each run and side open.
+//! first keys, and the reducer merges them. It then has about one block of each run and side open.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;

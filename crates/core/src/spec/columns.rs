@@ -60,6 +60,17 @@ pub enum Selected {
 }
 
 impl Selected {
+    /// `a as b` could also be the name of one column.
+    pub fn as_one_name(&self) -> Option<Text> {
+        let Selected::Renamed { source, name } = self else { return None };
+        let old = match &**source {
+            Selected::Qualified(_, columns) => columns[0].name()?,
+            Selected::Bare(old) => old,
+            _ => return None,
+        };
+        Some(Text([old, &b" as "[..], name].concat()))
+    }
+
     /// The item without its new name.
     pub fn source(&self) -> &Selected {
         match self {

@@ -90,7 +90,7 @@ impl JoinFlags {
         if !self.clauses.is_empty() {
             bail!(
                 Usage,
-                "flags only join. To filter, group, sort or limit, write SQL: mrjoin run -e \"select * from 'a.csv' a \
+                "flags only join. To filter, group, sort or limit, say so in SQL: mrjoin run -e \"select * from 'a.csv' a \
                  join 'b.csv' b on a.id = b.id where b.year = 2026 limit 10\""
             );
         }

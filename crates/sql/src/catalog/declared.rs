@@ -143,7 +143,7 @@ pub fn layout(
         def: TableDef::new(
             TableId::Named(name.into()),
             format,
-            RowRules { bad_rows, as_is: true, is_declared: true },
+            RowRules { bad_rows, as_is: true, is_declared: true, knows_quotes: true },
         ),
         nulls: Vec::from_iter(null.map(|null| Text(null.into()))),
         footer_lines: lines("skip.footer.line.count")? as usize,

@@ -62,7 +62,7 @@ impl KeySource {
             files,
             Writing { format: schema.format, line_breaks: LineBreaks::Quoted },
         )?))?;
-        let rules = RowRules { bad_rows: BadRows::Skip, as_is: true, is_declared: false };
+        let rules = RowRules { bad_rows: BadRows::Skip, as_is: true, is_declared: false, knows_quotes: true };
         let def = TableDef::new(TableId::Named(fields.source.table.name.clone()), format, rules);
         Ok((keyed(TextTable { files: list_table(&copy)?, def, schema }, 0..self.key.len()), Some(cleanup)))
     }

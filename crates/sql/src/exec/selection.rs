@@ -163,7 +163,7 @@ impl Piece for Grid {
         self.parsed(field, rows, data_type, fields.rules()).map_err(|row| {
             let (name, value, wanted) = (&column.spelling, Shown(self.value(row, field).unwrap_or_default()), type_name(data_type));
             let advice = match fields.source.table.declaration {
-                Some(_) => "--bad-rows pad makes such values NULL".into(),
+                Some(_) => "if it means no value, declare it with NULL DEFINED AS; --bad-rows pad makes such values NULL".into(),
                 None => format!("its first rows were; if it means no value use --null, and otherwise write CAST({name} AS a type that holds it)"),
             };
             self.locate(error!(Data, "{name} is {value}, which is no {wanted}; {advice}"), row)
