@@ -115,22 +115,54 @@ pub fn nth_bit(bits: u64, earlier: usize) -> usize {
 /// `extend_from_slice`, without a call for the few bytes that most values have.
 #[inline(always)]
 pub fn append(out: &mut Vec<u8>, bytes: &[u8]) {
-    let (start, length) = (out.len(), bytes.len());
+    append_between(out, [], bytes, []);
+}
+
+#[inline(always)]
+pub fn append_between<const M: usize, const N: usize>(
+    out: &mut Vec<u8>,
+    head: [u8; M],
+    bytes: &[u8],
+    tail: [u8; N],
+) {
+    let (start, length) = (out.len(), M + bytes.len() + N);
     out.reserve(length);
-    // SAFETY: there is room for `length` bytes, and the copies lie within them and cover them all.
+    // SAFETY: there is room for all three, which are written in turn before the length takes them in.
     unsafe {
-        let (from, to) = (bytes.as_ptr(), out.as_mut_ptr().add(start));
-        let copy = |offset: usize, size: usize| from.add(offset).copy_to_nonoverlapping(to.add(offset), size);
-        match length {
-            4..=16 => {
-                let middle = length / 8 * 4;
-                [0, middle, length - 4 - middle, length - 4].into_iter().for_each(|offset| copy(offset, 4))
-            }
-            1..4 => [0, length / 2, length - 1].into_iter().for_each(|offset| copy(offset, 1)),
-            _ => copy(0, length),
-        }
+        let (to, room) = (out.as_mut_ptr().add(start), out.capacity() - start);
+        to.cast::<[u8; M]>().write(head);
+        copy_roughly(bytes, to.add(M), room - M);
+        to.add(length - N).cast::<[u8; N]>().write(tail);
         out.set_len(start + length);
     }
+}
+
+/// Copies `bytes`, and maybe some of what follows them. One copy of a fixed size needs no branch on their length.
+///
+/// # Safety
+/// `to` has `room` for them, none of which is in use.
+#[inline(always)]
+unsafe fn copy_roughly(bytes: &[u8], to: *mut u8, room: usize) {
+    const SPAN: usize = 24;
+    const PAGE: usize = 4096;
+    if cfg!(target_arch = "x86_64")
+        && (1..=SPAN).contains(&bytes.len())
+        && room >= SPAN
+        && bytes.as_ptr().addr() % PAGE <= PAGE - SPAN
+    {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: the loads stay in the page of the first byte, as those of the C library's string functions do.
+        // Rust itself may not read past a slice, so this is assembly.
+        return unsafe {
+            std::arch::asm!(
+                ".irp offset, 0, 8, 16", "mov {word}, [{from} + \\offset]", "mov [{to} + \\offset], {word}", ".endr",
+                from = in(reg) bytes.as_ptr(), to = in(reg) to, word = out(reg) _,
+                options(nostack, preserves_flags),
+            )
+        };
+    }
+    // SAFETY: the caller's.
+    unsafe { bytes.as_ptr().copy_to_nonoverlapping(to, bytes.len()) }
 }
 
 /// Starts loading the cache line at `address`, which may be any.
@@ -153,9 +185,9 @@ mod tests {
     #[test]
     fn every_length_is_appended() {
         for bytes in (0..40).map(|length| Vec::from_iter(1..=length)) {
-            let mut out = vec![0];
-            append(&mut out, &bytes);
-            assert_eq!(out[1..], bytes);
+            let mut out = Vec::with_capacity(64);
+            (0..3).for_each(|_| append_between(&mut out, [100], &bytes, [101]));
+            assert_eq!(out, [&[100], &bytes[..], &[101]].concat().repeat(3));
         }
     }
 

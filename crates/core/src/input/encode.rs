@@ -4,7 +4,7 @@ use super::Origin;
 use super::gate::{Gate, locate};
 use crate::error::Result;
 use crate::join::key::{KeyMaker, NULL};
-use crate::join::{Block, push_piece_with};
+use crate::join::{Block, push_piece, push_piece_with};
 use crate::machine::{append, with_modern_instructions};
 use crate::plan::Scan;
 use crate::rows::{Chunk, LONG_ROW, Row, Rows, Scanner, Writing};
@@ -94,11 +94,11 @@ impl<'a> Encoder<'a> {
                 }
             }
             match only_run {
-                Some(run) if row.is_plain() => block.push(key, row.span(run.clone())),
+                Some(run) if row.is_plain_until(run.end) => block.push(key, row.span(run.clone())),
                 _ => block.push_with(
                     key,
                     #[inline(always)]
-                    |body| gather(row, self.scan, can_copy && row.is_plain(), &self.writing, body),
+                    |body| gather(row, self.scan, can_copy, &self.writing, body),
                 )?,
             }
         }
@@ -117,6 +117,13 @@ fn literal_key(value: &[u8]) -> &'static [u8] {
 fn gather(row: Row, scan: &Scan, can_copy: bool, writing: &Writing, body: &mut Vec<u8>) -> Result<()> {
     let pieces = &scan.projection.pieces;
     for (index, piece) in pieces.iter().enumerate() {
+        if let [run] = &piece.runs[..]
+            && can_copy
+            && row.is_plain_until(run.end)
+        {
+            push_piece(row.span(run.clone()), index + 1 == pieces.len(), body);
+            continue;
+        }
         push_piece_with(
             index + 1 == pieces.len(),
             body,
@@ -126,7 +133,7 @@ fn gather(row: Row, scan: &Scan, can_copy: bool, writing: &Writing, body: &mut V
                     if index > 0 {
                         writing.push_delimiter(text);
                     }
-                    if can_copy {
+                    if can_copy && row.is_plain_until(run.end) {
                         append(text, row.span(run.clone()));
                     } else {
                         writing.write_columns(

@@ -19,7 +19,7 @@ pub(super) const HEAD: usize = 1 + LINK;
 pub(super) const SLOT: usize = size_of::<AtomicU64>();
 
 /// Where a record is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Entry(pub(super) usize);
 
 pub(super) struct Arena {

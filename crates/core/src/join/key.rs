@@ -1,5 +1,7 @@
 //! When are two keys equal? Each becomes one string of bytes, and equal strings match.
 
+use std::sync::LazyLock;
+
 use crate::error::{Error, Remedy, error};
 use crate::machine::append;
 use crate::spec::Ignore;
@@ -35,18 +37,18 @@ impl KeyMaker {
     pub fn key<'a: 'k, 'k>(&'k mut self, columns: &[usize], value: impl Fn(usize) -> &'a [u8]) -> &'k [u8] {
         match *columns {
             [column] => self.normalise(value(column)),
-            _ => self.composite(columns.iter().map(|&column| value(column))),
+            _ => self.composite(columns, value),
         }
     }
 
     /// Parts end with a 0 byte, and bytes 0 and 1 within them are escaped. That keeps
     /// keys distinct and in order.
     #[inline(always)]
-    fn composite<'a>(&mut self, values: impl Iterator<Item = &'a [u8]>) -> &[u8] {
+    fn composite<'a>(&mut self, columns: &[usize], value: impl Fn(usize) -> &'a [u8]) -> &[u8] {
         let mut key = std::mem::take(&mut self.key);
         key.clear();
-        for value in values {
-            let part = self.normalise(value);
+        for &column in columns {
+            let part = self.normalise(value(column));
             if part == NULL {
                 key.clear();
                 break;
@@ -102,17 +104,41 @@ impl KeyMaker {
 }
 
 fn write_lowercase(text: &str, out: &mut Vec<u8>) {
-    let mut rest = text;
-    while !rest.is_empty() {
-        let (ascii, others) = rest.split_at(encoding_rs::Encoding::ascii_valid_up_to(rest.as_bytes()));
-        out.extend(ascii.as_bytes().iter().map(u8::to_ascii_lowercase));
+    /// Latin, Greek and Cyrillic letters, which Unicode's own tables are slow to find.
+    static COMMON: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
+        let mut table = vec![Vec::new(); 0x530];
+        ('\0'..).zip(&mut table).for_each(|(letter, lower)| push_lowercase(letter, lower));
+        table
+    });
+    let (common, mut rest) = (&*COMMON, text);
+    loop {
+        let (ascii, others) = rest.split_at(ascii_length(rest.as_bytes()));
+        append(out, ascii.as_bytes());
         let mut letters = others.chars();
-        for letter in letters.next().into_iter().flat_map(char::to_lowercase) {
-            let letter = if letter == 'ς' { 'σ' } else { letter };
-            append(out, letter.encode_utf8(&mut [0; 4]).as_bytes());
+        match letters.next().map(|letter| (letter, common.get(letter as usize))) {
+            None => return out.make_ascii_lowercase(),
+            Some((_, Some(lower))) => append(out, lower),
+            Some((letter, None)) => push_lowercase(letter, out),
         }
         rest = letters.as_str();
     }
+}
+
+fn push_lowercase(letter: char, out: &mut Vec<u8>) {
+    for lower in letter.to_lowercase() {
+        append(out, if lower == 'ς' { 'σ' } else { lower }.encode_utf8(&mut [0; 4]).as_bytes());
+    }
+}
+
+#[inline(always)]
+fn ascii_length(bytes: &[u8]) -> usize {
+    let words = bytes
+        .as_chunks::<8>()
+        .0
+        .iter()
+        .take_while(|word| u64::from_ne_bytes(**word) & 0x8080_8080_8080_8080 == 0)
+        .count();
+    8 * words + bytes[8 * words..].iter().take_while(|byte| byte.is_ascii()).count()
 }
 
 /// Writes a decimal number without leading zeros, or trailing ones in its
@@ -158,4 +184,19 @@ pub fn readable(key: &[u8], parts: usize) -> Text {
         byte => Some(byte),
     });
     Text(unescaped.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_letter_is_lowered_as_unicode_says() {
+        let mut keys = KeyMaker::new(&[], &[Ignore::Case]);
+        for letter in '\0'..='\u{1FFFF}' {
+            let lower = letter.to_lowercase().to_string().replace('ς', "σ");
+            let key = format!("{letter}A LONGER KEY{letter}Z");
+            assert_eq!(keys.normalise(key.as_bytes()), format!("{lower}a longer key{lower}z").as_bytes());
+        }
+    }
 }

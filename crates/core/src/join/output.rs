@@ -7,7 +7,7 @@ use super::record::take_piece;
 use super::{Record, Sink};
 use crate::account::Account;
 use crate::error::Result;
-use crate::machine::append;
+use crate::machine::append_between;
 use crate::parallel::lock;
 use crate::plan::Plan;
 use crate::rows::LONG_ROW;
@@ -19,6 +19,7 @@ const FLUSH_AT: usize = 256 << 10;
 pub(super) struct Output<'a> {
     plan: &'a Plan,
     sink: &'a dyn Sink,
+    delimiter: &'a [u8],
     buffer: Vec<u8>,
     pieces: Vec<std::ops::Range<usize>>,
     pub account: Account,
@@ -26,20 +27,22 @@ pub(super) struct Output<'a> {
 
 impl<'a> Output<'a> {
     pub fn new(plan: &'a Plan, sink: &'a dyn Sink) -> Output<'a> {
-        Output { plan, sink, buffer: Vec::new(), pieces: Vec::new(), account: Account::default() }
+        let delimiter = plan.layout.writing.format.delimiter.bytes();
+        Output { plan, sink, delimiter, buffer: Vec::new(), pieces: Vec::new(), account: Account::default() }
     }
 
     #[inline(always)]
     pub fn pair(&mut self, streamed: Record, held: Record) -> Result<()> {
         let _turn = turn_for(streamed.body.len() + held.body.len());
-        let mut bodies = Sides::with(self.plan.held, held.body, streamed.body);
+        let Sides { mut left, mut right } = Sides::with(self.plan.held, held.body, streamed.body);
+        let (buffer, delimiter) = (&mut self.buffer, self.delimiter);
         for step in &self.plan.layout.pairing {
             let piece = match step.side {
-                Side::Left => take_piece(&mut bodies.left, step.is_last),
-                Side::Right => take_piece(&mut bodies.right, step.is_last),
+                Side::Left => take_piece(&mut left, step.is_last),
+                Side::Right => take_piece(&mut right, step.is_last),
             };
             if step.is_written {
-                self.push(piece.expect("a record has all its pieces"));
+                push(buffer, piece.expect("a record has all its pieces"), delimiter);
             }
         }
         self.end_row()
@@ -67,8 +70,10 @@ impl<'a> Output<'a> {
         );
         for cell in &layout.cells {
             match (cell.pieces[side], &cell.fill) {
-                (Some(piece), _) => self.push(&record.body[self.pieces[piece].clone()]),
-                (None, Ok(fill)) => self.push(fill),
+                (Some(piece), _) => {
+                    push(&mut self.buffer, &record.body[self.pieces[piece].clone()], self.delimiter)
+                }
+                (None, Ok(fill)) => push(&mut self.buffer, fill, self.delimiter),
                 (None, Err(error)) => return Err(error.clone()),
             }
         }
@@ -76,14 +81,8 @@ impl<'a> Output<'a> {
     }
 
     #[inline(always)]
-    fn push(&mut self, text: &[u8]) {
-        append(&mut self.buffer, text);
-        self.plan.layout.writing.push_delimiter(&mut self.buffer);
-    }
-
-    #[inline(always)]
     fn end_row(&mut self) -> Result<()> {
-        self.buffer.truncate(self.buffer.len() - self.plan.layout.writing.format.delimiter.bytes().len());
+        self.buffer.truncate(self.buffer.len() - self.delimiter.len());
         self.buffer.push(b'\n');
         self.account.written += 1;
         if self.buffer.len() >= FLUSH_AT { self.flush() } else { Ok(()) }
@@ -103,6 +102,14 @@ impl<'a> Output<'a> {
             self.account.tables[side].unmatched_keys.respell(|key| readable(key, self.plan.key_parts));
         }
         Ok(self.account)
+    }
+}
+
+#[inline(always)]
+fn push(buffer: &mut Vec<u8>, text: &[u8], delimiter: &[u8]) {
+    match *delimiter {
+        [byte] => append_between(buffer, [], text, [byte]),
+        _ => [text, delimiter].into_iter().for_each(|bytes| buffer.extend_from_slice(bytes)),
     }
 }
 

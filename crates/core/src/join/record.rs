@@ -8,7 +8,7 @@
 
 use std::ops::Range;
 
-use crate::machine::append;
+use crate::machine::{append, append_between};
 
 const LONG: u8 = u8::MAX;
 
@@ -85,7 +85,7 @@ impl<'a> Record<'a> {
 /// Adds a piece to a body.
 #[inline(always)]
 pub fn push_piece(piece: &[u8], is_last: bool, body: &mut Vec<u8>) {
-    if is_last { body.extend_from_slice(piece) } else { push_field(piece, body) }
+    if is_last { append(body, piece) } else { push_field(piece, body) }
 }
 
 /// Adds the piece that `write` appends.
@@ -120,12 +120,11 @@ fn long(length: usize) -> [u8; 4] {
 #[inline(always)]
 fn push_field(field: &[u8], out: &mut Vec<u8>) {
     if field.len() < usize::from(LONG) {
-        out.push(field.len() as u8);
-    } else {
-        out.push(LONG);
-        out.extend_from_slice(&long(field.len()));
+        return append_between(out, [field.len() as u8], field, []);
     }
-    append(out, field);
+    out.push(LONG);
+    out.extend_from_slice(&long(field.len()));
+    out.extend_from_slice(field);
 }
 
 #[inline(always)]

@@ -4,8 +4,8 @@
 //! A slot is 0, or a tag from the key's hash above the address of the key's *last* entry. The entries of one
 //! key form a ring, so the last links to the first. With one thread, the ring is in input order.
 //!
-//! A large table misses the cache twice for each key: at the slot and at the entry. Both loads are therefore
-//! started some keys before they are needed.
+//! A large table misses the cache twice for each key: at the slot and at the entry. Keys are therefore looked
+//! up in batches. A batch's loads are started back to back, since only then do their page walks overlap.
 
 use std::convert::Infallible;
 use std::ops::Range;
@@ -22,8 +22,7 @@ use crate::parallel::{self, lock};
 
 const ADDRESS_MASK: u64 = (1 << ADDRESS_BITS) - 1;
 const SLOTS_PER_ROW: usize = 2;
-/// How many keys are under way at once.
-const AHEAD: usize = 32;
+const BATCH: usize = 32;
 /// The rows that a thread indexes at a time.
 const STRETCH: usize = 32 << 10;
 
@@ -232,18 +231,19 @@ impl Table {
 
     /// Makes each entry, or each marked one, the last of its key's ring.
     fn link_in(&mut self, mut addresses: Range<usize>, only_marked: bool) {
-        let mut batch = [(Entry(0), 0); AHEAD];
+        let mut batch = [(Entry(0), 0); BATCH];
         while !addresses.is_empty() {
             let mut length = 0;
-            while length < AHEAD && !addresses.is_empty() {
+            while length < BATCH && !addresses.is_empty() {
                 let entry = Entry(addresses.start);
                 let key = self.at(entry).key;
                 if key != NULL && (!only_marked || self.is_marked(entry)) {
-                    batch[length] = (entry, self.hash_and_prefetch(key));
+                    batch[length] = (entry, xxh3_64(key));
                     length += 1;
                 }
                 addresses.start = self.arena.after(entry);
             }
+            batch[..length].iter().for_each(|&(_, hash)| self.prefetch_slot(hash));
             for &(_, hash) in batch[..length].iter().filter(|_| self.repeated.is_some()) {
                 self.arena.prefetch(self.candidate(hash, self.home(hash)).entry.map_or(0, |last| last.0));
             }
@@ -303,35 +303,38 @@ impl Table {
 
     /// Calls `visit` for each item in turn, with its key, that key's hash, and where the search for it starts.
     #[inline(always)]
-    fn search<'k, T: Copy, E>(
+    fn search<'k, T: Copy + Default, E>(
         &self,
-        mut items: impl Iterator<Item = (T, &'k [u8])>,
+        items: impl Iterator<Item = (T, &'k [u8])>,
         mut visit: impl FnMut(T, &'k [u8], u64, Candidate) -> Result<(), E>,
     ) -> Result<(), E> {
-        let Some(first) = items.next() else { return Ok(()) };
-        // A few rows are in the cache anyway.
-        let lag = if self.rows > AHEAD { AHEAD / 2 - 1 } else { 0 };
-        let reach = (self.arena.end() / self.rows).min(128);
-        let mut ring = [(first, self.hash_and_prefetch(first.1), Candidate::default()); AHEAD];
-        let (mut taken, mut now) = (1, 0);
-        while now < taken + 2 * lag {
-            if let Some(middle) = now.checked_sub(lag).filter(|&middle| middle < taken) {
-                let (_, hash, candidate) = &mut ring[middle % AHEAD];
-                *candidate = self.candidate(*hash, self.home(*hash));
-                let address = candidate.entry.map_or(0, |entry| entry.0);
-                [0, reach / 2, reach].into_iter().for_each(|offset| self.arena.prefetch(address + offset));
+        let mut items = items.fuse();
+        // The last byte that a usual entry's reader touches.
+        let reach = (self.arena.end() / self.rows + 24).min(192);
+        let mut batches = [[((T::default(), NULL), 0, Candidate::default()); BATCH]; 2];
+        let ([mut next, mut ready], mut waiting) = (batches.each_mut(), 0);
+        loop {
+            let mut length = 0;
+            for (place, item) in next.iter_mut().zip(&mut items) {
+                (place.0, place.1, length) = (item, xxh3_64(item.1), length + 1);
             }
-            if let Some(oldest) = now.checked_sub(2 * lag) {
-                let ((item, key), hash, candidate) = ring[oldest % AHEAD];
+            next[..length].iter().for_each(|&(_, hash, _)| self.prefetch_slot(hash));
+            for &((item, key), hash, candidate) in &ready[..waiting] {
                 visit(item, key, hash, candidate)?;
             }
-            now += 1;
-            if let Some(next) = (now == taken).then(|| items.next()).flatten() {
-                (ring[now % AHEAD].0, ring[now % AHEAD].1) = (next, self.hash_and_prefetch(next.1));
-                taken += 1;
+            if length == 0 {
+                return Ok(());
             }
+            for (_, hash, candidate) in &mut next[..length] {
+                *candidate = self.candidate(*hash, self.home(*hash));
+            }
+            for offset in [0, reach / 2, reach] {
+                for (.., candidate) in &next[..length] {
+                    self.arena.prefetch(candidate.entry.map_or(0, |entry| entry.0) + offset);
+                }
+            }
+            (next, ready, waiting) = (ready, next, length);
         }
-        Ok(())
     }
 
     /// Calls `visit` for each of a group's records.
@@ -377,10 +380,8 @@ impl Table {
     }
 
     #[inline(always)]
-    fn hash_and_prefetch(&self, key: &[u8]) -> u64 {
-        let hash = xxh3_64(key);
+    fn prefetch_slot(&self, hash: u64) {
         prefetch(self.arena.slots().as_ptr().wrapping_add(self.home(hash)));
-        hash
     }
 
     /// The first slot to try. It depends on the high bits of the hash, and the tag on the low ones.

@@ -9,7 +9,8 @@ use super::Reader;
 /// A look at a file's start, or a small file, is not worth a thread.
 const FIRST: u64 = 1 << 20;
 const BUFFER: usize = 512 << 10;
-const BUFFERS: usize = 4;
+/// Enough for the readers to go on while the scheduler gives this thread's core to another.
+const BUFFERS: usize = 16;
 
 pub(super) enum Ahead {
     /// With what it has read.

@@ -8,7 +8,8 @@ use super::marks::{any_of, block_at};
 /// A bit for each byte from an opening quote up to its closing one. `before` is the same for the previous block.
 #[inline(always)]
 fn inside(quotes: u64, before: u64) -> u64 {
-    [1, 2, 4, 8, 16, 32].iter().fold(quotes ^ (before >> 63), |bits, shift| bits ^ (bits << shift))
+    [1, 2, 4, 8, 16, 32].iter().fold(quotes, |bits, shift| bits ^ (bits << shift))
+        ^ (before >> 63).wrapping_neg()
 }
 
 /// A bit for each byte that follows one of `bits`, or the last of `before`.
@@ -25,13 +26,17 @@ fn below(position: usize) -> u64 {
 /// Whether a quote is open at the end of `bytes`, which start at a row. `None` if a quote stands inside a bare value.
 #[inline(always)]
 pub(super) fn ends_open(bytes: &[u8], delimiter: u8) -> Option<bool> {
-    let first = memchr::memchr(b'"', bytes).map_or(bytes.len(), |quote| quote.saturating_sub(1));
-    let (mut open, mut boundaries, mut strays, mut spare) = (0, u64::MAX, 0, None);
+    let first = memchr::memchr(b'"', bytes).unwrap_or(bytes.len());
+    let (mut open, mut strays, mut spare) = (0, 0, None);
     for offset in (first..bytes.len()).step_by(64) {
         let block = block_at(bytes, offset, &mut spare);
-        let (quotes, before) = (any_of(block, [b'"']), boundaries);
-        (open, boundaries) = (inside(quotes, open), quotes | any_of(block, [delimiter, b'\n', b'\r']));
-        strays |= quotes & open & !after(boundaries, before);
+        let quotes = any_of(block, [b'"']);
+        if quotes != 0 {
+            let boundaries = [b'"', delimiter, b'\n', b'\r'];
+            let follows_one = bytes[..offset].last().is_none_or(|byte| boundaries.contains(byte));
+            open = inside(quotes, open);
+            strays |= quotes & open & !(any_of(block, boundaries) << 1 | u64::from(follows_one));
+        }
     }
     (strays == 0).then_some(open >> 63 == 1)
 }
@@ -55,10 +60,14 @@ pub(super) fn unquote(bytes: &[u8], length: usize, marks: &[u64], row: &mut RowB
             return None;
         }
         let mut empty = closing & after(opening, before.0);
-        row.plain &= (delimiters & open) | empty == 0;
+        let column_of_first = |bits: u64| {
+            row.width - 1 + (separators & below(bits.trailing_zeros() as usize)).count_ones() as usize
+        };
+        if let special @ 1.. = (delimiters & open) | empty {
+            row.plain_until = row.plain_until.min(column_of_first(special));
+        }
         while empty != 0 {
-            let earlier = separators & below(empty.trailing_zeros() as usize);
-            row.literals.push(row.width - 1 + earlier.count_ones() as usize);
+            row.literals.push(column_of_first(empty));
             empty &= empty - 1;
         }
         row.width += separators.count_ones() as usize;

@@ -17,15 +17,15 @@ pub struct Row<'a> {
     pub(super) width: usize,
     /// In order, the columns that were quoted or escaped so as not to be null: `""`, or `\\N`.
     pub(super) literals: &'a [usize],
-    /// [`Row::is_plain`] as a whole word, since copying a row with padding in it stalls the processor.
-    pub(super) plain: usize,
+    /// No value before this column is a literal, or holds a byte that its format treats specially.
+    pub(super) plain_until: usize,
 }
 
 impl<'a> Row<'a> {
-    /// Delimiters stand between the values, and no value holds a byte that its format treats specially.
+    /// Whether the columns before `end` are as their format writes them.
     #[inline(always)]
-    pub fn is_plain(self) -> bool {
-        self.plain != 0
+    pub fn is_plain_until(self, end: usize) -> bool {
+        end <= self.plain_until
     }
 
     #[inline(always)]
@@ -56,6 +56,9 @@ impl<'a> Row<'a> {
     /// Adjacent values with the bytes between them.
     #[inline(always)]
     pub fn span(self, columns: Range<usize>) -> &'a [u8] {
+        if columns.start + 1 == columns.end {
+            return self.value(columns.start);
+        }
         let end = if columns.end == self.width { self.bytes.len() } else { self.mark(columns.end - 1) };
         &self.bytes[self.start_of(columns.start)..end]
     }
@@ -136,7 +139,7 @@ pub struct RowBuf {
     pub(super) literals: Vec<usize>,
     pub(super) width: usize,
     delimiter: u8,
-    pub(super) plain: bool,
+    pub(super) plain_until: usize,
 }
 
 impl RowBuf {
@@ -145,14 +148,14 @@ impl RowBuf {
         self.bytes.clear();
         self.marks.clear();
         self.literals.clear();
-        (self.width, self.delimiter, self.plain) = (1, delimiter, true);
+        (self.width, self.delimiter, self.plain_until) = (1, delimiter, usize::MAX);
     }
 
     pub fn copy_from(&mut self, row: Row, delimiter: u8) {
         row.bytes.clone_into(&mut self.bytes);
         row.marks.clone_into(&mut self.marks);
         row.literals.clone_into(&mut self.literals);
-        (self.width, self.delimiter, self.plain) = (row.width, delimiter, row.is_plain());
+        (self.width, self.delimiter, self.plain_until) = (row.width, delimiter, row.plain_until);
     }
 
     pub fn push(&mut self, value: &[u8]) {
@@ -168,13 +171,15 @@ impl RowBuf {
         let delimiter = self.delimiter;
         let is_special =
             |byte: u8| (byte == delimiter) | (byte == b'"') | (byte == b'\\') | is_line_end(byte);
-        self.plain &= !bytes.iter().fold(false, |found, &byte| found | is_special(byte));
+        if bytes.iter().fold(false, |found, &byte| found | is_special(byte)) {
+            self.plain_until = self.plain_until.min(self.width - 1);
+        }
         self.bytes.extend_from_slice(bytes);
     }
 
     pub(super) fn mark_last_as_literal(&mut self) {
         self.literals.push(self.width - 1);
-        self.plain = false;
+        self.plain_until = self.plain_until.min(self.width - 1);
     }
 
     #[inline(always)]
@@ -185,7 +190,7 @@ impl RowBuf {
             offsets: &[],
             literals: &self.literals,
             width: self.width,
-            plain: self.plain.into(),
+            plain_until: self.plain_until,
         }
     }
 }

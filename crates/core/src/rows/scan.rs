@@ -88,7 +88,7 @@ impl Rows<'_> {
             offsets: &[],
             literals: &[],
             width: delimiters + 1,
-            plain: 1,
+            plain_until: usize::MAX,
         }))
     }
 
@@ -300,7 +300,7 @@ mod tests {
                 slow.unquote().unwrap();
                 let [quick, slow] = [&quick, &slow].map(|rows| {
                     let row = rows.unquoted.row();
-                    (Vec::from_iter(row.values()), row.literals, row.plain, rows.end)
+                    (Vec::from_iter(row.values()), row.literals, row.plain_until, rows.end)
                 });
                 assert_eq!(quick, slow, "{values:?}");
                 taken += 1;

@@ -72,16 +72,21 @@ impl Writing {
     pub fn write_columns(
         &self,
         row: Row,
-        columns: Range<usize>,
+        mut columns: Range<usize>,
         input: Format,
         has_one_null: bool,
         out: &mut Vec<u8>,
     ) -> Result<()> {
-        if row.is_plain()
+        let plain = columns.start..columns.end.min(row.plain_until);
+        if !plain.is_empty()
             && self.keeps_nulls(input)
-            && self.redelimit(row.span(columns.clone()), input, has_one_null, out)
+            && self.redelimit(row.span(plain.clone()), input, has_one_null, out)
         {
-            return Ok(());
+            if plain.end == columns.end {
+                return Ok(());
+            }
+            self.push_delimiter(out);
+            columns.start = plain.end;
         }
         self.write_each(row, columns, input, has_one_null, out)
     }

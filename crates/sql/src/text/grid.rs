@@ -116,7 +116,7 @@ impl Grid {
                     row: self.rows,
                     start,
                     width: line.width(),
-                    is_plain: row.is_plain(),
+                    is_plain: row.is_plain_until(row.width()),
                 });
                 self.literals.extend(row.literals().iter().map(|&column| (self.rows, column)));
                 self.push_bounds(row, bytes.len() + extra.len());
