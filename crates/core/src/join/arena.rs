@@ -17,6 +17,10 @@ const LINK: usize = 5;
 pub(super) const ADDRESS_BITS: usize = 8 * LINK;
 pub(super) const HEAD: usize = 1 + LINK;
 pub(super) const SLOT: usize = size_of::<AtomicU64>();
+/// The slots in a cache line.
+pub(super) const LINE: usize = 8;
+/// The most that aligning the slots and filling their last line can take.
+const SLACK: usize = 2 * LINE * SLOT;
 
 /// Where a record is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,7 +36,7 @@ impl Arena {
     /// Reserving takes address space only. Pages become memory as entries reach them.
     pub fn new(budget: u64) -> Arena {
         let (mut budget, mut entries) = (budget.min(1 << ADDRESS_BITS) as usize, Vec::new());
-        while entries.try_reserve_exact(budget + SLOT).is_err() {
+        while entries.try_reserve_exact(budget + SLACK).is_err() {
             budget /= 2;
         }
         prefer_huge_pages(&entries);
@@ -40,7 +44,7 @@ impl Arena {
     }
 
     pub fn capacity(&self) -> usize {
-        self.entries.capacity() - SLOT
+        self.entries.capacity() - SLACK
     }
 
     /// The address of the entry that would come next.
@@ -69,11 +73,12 @@ impl Arena {
         self.entries[to..to + HEAD].copy_from_slice(&(to << 8).to_le_bytes()[..HEAD]);
     }
 
-    /// They are all 0.
+    /// They are all 0, and fill whole cache lines.
     pub fn make_slots(&mut self, count: usize, threads: usize) {
-        self.entries.reserve((count + 1) * SLOT);
+        self.entries.reserve(count * SLOT + SLACK);
+        let count = count.next_multiple_of(LINE);
         let (end, spare) = (self.end(), self.entries.spare_capacity_mut());
-        let padding = spare.as_ptr().addr().wrapping_neg() % SLOT;
+        let padding = spare.as_ptr().addr().wrapping_neg() % (LINE * SLOT);
         let pieces = spare[padding..padding + count * SLOT].chunks_mut(4 << 20);
         parallel::for_each(threads, pieces, |piece| piece.fill(MaybeUninit::new(0)));
         self.slots = end + padding..end + padding + count * SLOT;

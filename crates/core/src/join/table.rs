@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Record;
-use super::arena::{ADDRESS_BITS, Arena, Entry, HEAD, SLOT};
+use super::arena::{ADDRESS_BITS, Arena, Entry, HEAD, LINE, SLOT};
 use super::key::NULL;
 use crate::machine::prefetch;
 use crate::parallel::{self, lock};
@@ -369,13 +369,18 @@ impl Table {
     #[inline(always)]
     fn candidate(&self, hash: u64, mut slot: usize) -> Candidate {
         loop {
-            match self.arena.slots()[slot].load(Relaxed) {
-                0 => return Candidate { slot, entry: None },
-                found if found & !ADDRESS_MASK == tag(hash) => {
-                    return Candidate { slot, entry: Some(entry_in(found)) };
-                }
-                _ => slot = self.after(slot),
+            // Looking at the whole line takes less time than a wrong guess at where the search stops.
+            let line =
+                self.arena.slots()[slot - slot % LINE..].first_chunk::<LINE>().expect("lines are whole");
+            let stops = line.iter().rev().map(|slot| slot.load(Relaxed)).fold(0, |stops, found| {
+                2 * stops + u32::from((found == 0) | (found ^ tag(hash) <= ADDRESS_MASK))
+            }) >> (slot % LINE);
+            if stops != 0 {
+                let slot = slot + stops.trailing_zeros() as usize;
+                let found = line[slot % LINE].load(Relaxed);
+                return Candidate { slot, entry: (found != 0).then_some(entry_in(found)) };
             }
+            slot = self.after(slot | (LINE - 1));
         }
     }
 
@@ -384,10 +389,11 @@ impl Table {
         prefetch(self.arena.slots().as_ptr().wrapping_add(self.home(hash)));
     }
 
-    /// The first slot to try. It depends on the high bits of the hash, and the tag on the low ones.
+    /// The first slot to try, which starts a line, so that few searches leave it.
+    /// It depends on the high bits of the hash, and the tag on the low ones.
     #[inline(always)]
     fn home(&self, hash: u64) -> usize {
-        ((u128::from(hash) * self.arena.slots().len() as u128) >> 64) as usize
+        ((u128::from(hash) * self.arena.slots().len() as u128) >> 64) as usize / LINE * LINE
     }
 
     #[inline(always)]

@@ -2,6 +2,8 @@
 
 use wide::u8x16;
 
+use crate::machine::with_modern_instructions;
+
 /// Returns the length of the first line of `bytes`, which must have a line end, and its number of delimiters.
 /// `marks` gets a bit for each of the line's bytes, set at the delimiters.
 #[inline(always)]
@@ -22,9 +24,45 @@ pub(super) fn mark_line(bytes: &[u8], delimiter: u8, marks: &mut Vec<u64>) -> (u
     }
 }
 
+/// CRLF is one line end.
+pub fn count_lines(bytes: &[u8]) -> u64 {
+    with_modern_instructions(
+        #[inline(always)]
+        || {
+            let (mut lines, mut returns) = (0, 0);
+            for_each_block(
+                bytes,
+                #[inline(always)]
+                |block| {
+                    let before = std::mem::replace(&mut returns, any_of(block, [b'\r']));
+                    let feeds = any_of(block, [b'\n']) & !after(returns, before);
+                    lines += u64::from((returns | feeds).count_ones());
+                },
+            );
+            lines
+        },
+    )
+}
+
+/// A bit for each byte that follows one of `bits`, or the last of `before`.
+#[inline(always)]
+pub(super) fn after(bits: u64, before: u64) -> u64 {
+    bits << 1 | before >> 63
+}
+
 /// Zeros follow the last byte.
 #[inline(always)]
-pub(super) fn block_at<'a>(bytes: &'a [u8], offset: usize, spare: &'a mut Option<[u8; 64]>) -> &'a [u8; 64] {
+pub(super) fn for_each_block(bytes: &[u8], mut visit: impl FnMut(&[u8; 64])) {
+    let (blocks, tail) = bytes.as_chunks();
+    for block in blocks {
+        visit(block);
+    }
+    visit(&padded(tail));
+}
+
+/// Likewise.
+#[inline(always)]
+fn block_at<'a>(bytes: &'a [u8], offset: usize, spare: &'a mut Option<[u8; 64]>) -> &'a [u8; 64] {
     match bytes[offset..].first_chunk() {
         Some(block) => block,
         None => spare.insert(padded(&bytes[offset..])),
@@ -89,6 +127,14 @@ fn any_of_avx2<const N: usize>(block: &[u8; 64], wanted: [u8; N]) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_kind_of_line_end_counts_once_wherever_it_lies() {
+        for length in 0..130 {
+            let text = format!("{}\r\n\n\r\r\nx\r", "x".repeat(length));
+            assert_eq!(count_lines(text.as_bytes()), 5);
+        }
+    }
 
     #[test]
     fn every_processor_marks_alike() {

@@ -19,6 +19,7 @@ pub use chunk::{Chunk, Chunker, Next};
 pub use codec::{Codec, Finish, Reader};
 pub use delimiter::Delimiter;
 pub use format::Format;
+pub use marks::count_lines;
 pub use row::{Row, RowBuf};
 pub use scan::{Rows, Scanner};
 use serde::{Deserialize, Serialize};
@@ -51,9 +52,4 @@ fn is_line_end(byte: u8) -> bool {
 pub fn end_of_line(bytes: &[u8]) -> Option<usize> {
     let at = memchr::memchr2(b'\n', b'\r', bytes)?;
     Some(at + if bytes[at..].starts_with(b"\r\n") { 2 } else { 1 })
-}
-
-pub fn count_lines(bytes: &[u8]) -> u64 {
-    let lone_returns = memchr::memchr_iter(b'\r', bytes).filter(|at| bytes.get(at + 1) != Some(&b'\n'));
-    (memchr::memchr_iter(b'\n', bytes).count() + lone_returns.count()) as u64
 }

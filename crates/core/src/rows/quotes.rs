@@ -3,19 +3,13 @@
 //! Both functions give up on anything more, which the scanner then reads value by value. They never decide an error.
 
 use super::RowBuf;
-use super::marks::{any_of, block_at};
+use super::marks::{after, any_of, for_each_block};
 
 /// A bit for each byte from an opening quote up to its closing one. `before` is the same for the previous block.
 #[inline(always)]
 fn inside(quotes: u64, before: u64) -> u64 {
     [1, 2, 4, 8, 16, 32].iter().fold(quotes, |bits, shift| bits ^ (bits << shift))
         ^ (before >> 63).wrapping_neg()
-}
-
-/// A bit for each byte that follows one of `bits`, or the last of `before`.
-#[inline(always)]
-fn after(bits: u64, before: u64) -> u64 {
-    bits << 1 | before >> 63
 }
 
 #[inline(always)]
@@ -27,17 +21,18 @@ fn below(position: usize) -> u64 {
 #[inline(always)]
 pub(super) fn ends_open(bytes: &[u8], delimiter: u8) -> Option<bool> {
     let first = memchr::memchr(b'"', bytes).unwrap_or(bytes.len());
-    let (mut open, mut strays, mut spare) = (0, 0, None);
-    for offset in (first..bytes.len()).step_by(64) {
-        let block = block_at(bytes, offset, &mut spare);
-        let quotes = any_of(block, [b'"']);
-        if quotes != 0 {
-            let boundaries = [b'"', delimiter, b'\n', b'\r'];
-            let follows_one = bytes[..offset].last().is_none_or(|byte| boundaries.contains(byte));
-            open = inside(quotes, open);
-            strays |= quotes & open & !(any_of(block, boundaries) << 1 | u64::from(follows_one));
-        }
-    }
+    let boundary = [b'"', delimiter, b'\n', b'\r'];
+    let mut boundaries = u64::from(bytes[..first].last().is_none_or(|byte| boundary.contains(byte))) << 63;
+    let (mut open, mut strays) = (0, 0);
+    for_each_block(
+        &bytes[first..],
+        #[inline(always)]
+        |block| {
+            let (quotes, before) = (any_of(block, [b'"']), boundaries);
+            (open, boundaries) = (inside(quotes, open), any_of(block, boundary));
+            strays |= quotes & open & !after(boundaries, before);
+        },
+    );
     (strays == 0).then_some(open >> 63 == 1)
 }
 
