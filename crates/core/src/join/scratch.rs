@@ -54,6 +54,23 @@ impl Strand {
     }
 }
 
+/// How much of a strand stays in the page cache. A large spill would else push all other files out of it.
+const CACHED: u64 = 16 << 20;
+const STRIDE: u64 = 2 << 20;
+
+#[cfg(target_os = "linux")]
+impl Strand {
+    /// The advice starts writing dirty pages and drops clean ones, so each stride gets it several times.
+    fn leave_the_cache(&self) {
+        use rustix::fs::{Advice, fadvise};
+        for stride in (CACHED / STRIDE..self.length / STRIDE).rev().take(3) {
+            let (place, length) = self.locate(stride * STRIDE, STRIDE as usize);
+            let length = std::num::NonZeroU64::new(length as u64);
+            let _ = self.scratch.file.get().map(|file| fadvise(file, place, length, Advice::DontNeed));
+        }
+    }
+}
+
 /// Gives its part of the file back. What is still in the page cache then never reaches the disk.
 #[cfg(target_os = "linux")]
 impl Drop for Strand {
@@ -76,13 +93,33 @@ impl Write for Strand {
             self.capacity += size;
         }
         let (place, length) = self.locate(self.length, bytes.len());
-        self.scratch
-            .file()?
-            .write_at(&bytes[..length], place)
-            .inspect(|&written| self.length += written as u64)
+        let (before, written) = (self.length, self.scratch.file()?.write_at(&bytes[..length], place)?);
+        self.length += written as u64;
+        #[cfg(target_os = "linux")]
+        if before / STRIDE < self.length / STRIDE && before >= CACHED {
+            self.leave_the_cache();
+        }
+        Ok(written)
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_left_the_cache_comes_back() {
+        let words = (0..(CACHED + 6 * STRIDE) / 8).flat_map(u64::to_le_bytes);
+        let (written, mut strand) = (Vec::from_iter(words), Strand::new(Arc::default()));
+        written.chunks(70_001).for_each(|frame| strand.write_all(frame).unwrap());
+        let (mut read, mut offset) = (vec![0; written.len()], 0);
+        while offset < read.len() {
+            offset += strand.read_at(&mut read[offset..], offset as u64).unwrap();
+        }
+        assert!(read == written);
     }
 }

@@ -13,7 +13,7 @@ use super::key::NULL;
 use super::scratch::{Scratch, Strand};
 use super::{Block, Record};
 use crate::error::{Context, Kind, Remedy, Result};
-use crate::parallel::lock;
+use crate::parallel::{lock, lock_soon};
 
 const FAN_OUT: usize = 64;
 /// Few, for `ulimit -n`, but several, since the kernel lets one thread write to a file at a time.
@@ -67,13 +67,19 @@ impl Spill {
         self.drain(scatter)
     }
 
+    /// Busy partitions come last, or one thread would queue behind another at each in turn.
     fn drain(&self, scatter: &mut Scatter) -> Result<()> {
-        for (partition, records) in
-            self.partitions.iter().zip(&mut scatter.0).filter(|(_, records)| !records.is_empty())
-        {
-            on_disk(lock(partition).frames.append(records))?;
-            records.clear();
-            records.shrink_to(SCATTERED / 4);
+        for waits in [false, true] {
+            for (partition, records) in
+                self.partitions.iter().zip(&mut scatter.0).filter(|(_, records)| !records.is_empty())
+            {
+                let writer = if waits { Some(lock_soon(partition)) } else { partition.try_lock().ok() };
+                if let Some(mut writer) = writer {
+                    on_disk(writer.frames.append(records))?;
+                    records.clear();
+                    records.shrink_to(SCATTERED / 4);
+                }
+            }
         }
         Ok(())
     }
