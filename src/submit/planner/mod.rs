@@ -143,17 +143,15 @@ impl Planner<'_> {
         let reducers = self.flags.reducers().unwrap_or(self.spread.reducers_for(shuffled));
         let buckets = self.surveys[plan.held].held_bytes().div_ceil(BUCKET).min(MOST_BUCKETS);
         plan.routing.buckets_per_reducer = buckets.div_ceil(reducers).max(1) as usize;
+        let rows = self.surveys.left.rows + self.surveys.right.rows;
         if plan.shape.sorted {
-            let runs = plan.shape.mappers + shuffled / sorted::RUN as u64;
+            let runs = plan.shape.mappers + sorted::full_runs(rows, shuffled);
             plan.routing.sorted_blocks = Some(sorted::block_size(runs, MERGE_MEMORY));
         } else {
             // A preserved row would come out once for each copy, and a repeated key must meet its twin to be noticed.
             let may_spread =
                 Sides::new(|side| !self.spec.how.preserves(side.other()) && self.spec.unique != Some(side));
-            let (frequent, rows) = (
-                Sides::new(|side| &self.surveys[side].frequent_keys),
-                self.surveys.left.rows + self.surveys.right.rows,
-            );
+            let frequent = Sides::new(|side| &self.surveys[side].frequent_keys);
             plan.routing.hot_keys = hot_keys(frequent, may_spread, rows, reducers as usize);
         }
         let (heap_mb, shape) = (containers.reducer_heap_mb(shuffled), &mut plan.shape);

@@ -99,6 +99,15 @@ fn a_few_gigabytes_are_joined_in_the_master_if_its_logs_can_be_had() {
     assert_eq!((tasks(&config, 3 * GB), tasks(&config, 5 * GB)), ((1, true), (3, false)));
 }
 
+#[test]
+fn narrow_rows_make_more_runs_and_so_smaller_sorted_blocks() {
+    let block = |width: u64| {
+        let narrow = || Survey { rows: 32 * GB / width, ..table(32 * GB) };
+        try_plan(narrow(), narrow(), "--sorted").unwrap().routing.sorted_blocks.unwrap()
+    };
+    assert!(block(12) < block(1000) / 2);
+}
+
 /// `docs/performance.md` works this one out.
 #[test]
 fn ten_terabytes() {

@@ -12,8 +12,13 @@ use crate::join::{Block, Joiner, Record, Worker};
 use crate::machine::prefetch;
 
 /// A mapper's memory for the rows that it has yet to sort.
-pub const RUN: usize = 64 << 20;
+const RUN: usize = 64 << 20;
 const LARGEST_BLOCK: usize = 64 << 10;
+
+/// About how many runs these rows fill. Each mapper also ends with one that is not full.
+pub fn full_runs(rows: u64, record_bytes: u64) -> u64 {
+    (record_bytes + rows * size_of::<IndexEntry>() as u64) / RUN as u64
+}
 
 /// The largest blocks with which a reducer stays within `memory`, when mappers send this many runs.
 pub fn block_size(runs: u64, memory: u64) -> usize {
@@ -28,11 +33,13 @@ fn prefix(key: &[u8]) -> u64 {
         .fold(0, |prefix, (&byte, shift)| prefix | u64::from(byte) << shift)
 }
 
+/// A record's group, its key's prefix, and its offset.
+type IndexEntry = (u32, u64, u32);
+
 #[derive(Default)]
 pub(super) struct Run {
     records: Vec<u8>,
-    /// Each record's group, its key's prefix, and its offset.
-    index: Vec<(u32, u64, u32)>,
+    index: Vec<IndexEntry>,
 }
 
 impl Run {
