@@ -1,6 +1,5 @@
 """The headline: each shape of join beside DuckDB and Polars, and the chart of it."""
 
-import math
 import os
 import re
 import shlex
@@ -36,11 +35,11 @@ def measure(name: str, scale: int, repeats: int) -> float:
         "Polars": f"{PEERS} shape polars {arguments} {file}",
     }
     commands = {program: f"{TWO_CORES} {command}" for program, command in commands.items()}
-    digests, sizes, seconds = {}, {}, dict.fromkeys(commands, math.inf)
-    for program, command in [*commands.items()] * repeats:
-        seconds[program] = min(seconds[program], timed(command, file).seconds)
-        if program not in digests:
-            digests[program], sizes[program] = output_of(f"{PEERS} digest {file}"), file.stat().st_size
+    digests, sizes, seconds = {}, {}, {}
+    for program, command in commands.items():
+        # Back to back, since a run is slowed by the memory that another program has just freed.
+        seconds[program] = min(timed(command, file).seconds for _ in range(repeats))
+        digests[program], sizes[program] = output_of(f"{PEERS} digest {file}"), file.stat().st_size
     if len(set(digests.values())) > 1:
         raise SystemExit(f"the programs give different rows for {name}: {digests}")
     peer = min("DuckDB", "Polars", key=seconds.__getitem__)

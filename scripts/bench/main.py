@@ -157,7 +157,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="scripts/bench.sh", description=__doc__)
     parser.add_argument("suite", nargs="?", choices=SUITES, default="shapes")
     parser.add_argument("--scale", type=int, help="TPC-H scale factor")
-    parser.add_argument("--repeats", type=int, help="runs of each command, of which the median counts, or in `shapes` the best")
+    parser.add_argument(
+        "--repeats", type=int, help="runs of each command, of which the median counts, or in `shapes` the best"
+    )
     arguments = parser.parse_args()
     suite, scale, repeats = SUITES[arguments.suite]
     suite(arguments.scale or scale, arguments.repeats or repeats)
