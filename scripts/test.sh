@@ -25,6 +25,8 @@ prepare_slow_tests() {
   conda_tool glibc sysroot_linux-64=2.17
   rm -f target/mrjoin-*.tar.gz
   scripts/package.sh
+  # Cargo would take the checkout's build of our crates for that of the commit.
+  cargo clean --quiet --release --package mrjoin-core
   cargo install --quiet --locked --force --git "file://$PWD" --root target/installed --target-dir target mrjoin
 }
 

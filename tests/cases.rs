@@ -216,17 +216,22 @@ impl Case {
             let submit = format!(
                 r#"mrjoin submit --local --io {io} --strategy {strategy} "{at}/$left" "{at}/$right" "${{flags[@]}}" -o {at}/out"#
             );
+            let fetch = if io == "direct" { "rm -rf out; hadoop fs -get $H/out" } else { "" };
+            // Each part has the header.
+            let skipped = usize::from(self.header.is_some());
             let ran = dir.sh(&format!(
-                "{submit}\n{}",
-                if io == "direct" { "hadoop fs -cat $H/out/part-*" } else { "cat out/part-*" }
+                "{submit}\n{fetch}\nparts=(out/part-*); cat $parts; tail -qn +$(({skipped} + 1)) /dev/null ${{parts[@]:1}}"
             ));
             match (self.name.as_str(), strategy) {
                 ("full-join-leaks-nothing", "map") => drop(ran.fails(2, "--strategy reduce")),
                 ("utf-16-from-a-spreadsheet" | "utf-16-tabs-named-csv", "reduce") => {
                     drop(ran.fails(4, "UTF-16"))
                 }
-                ("line-break-in-an-unselected-cell", "reduce") => {
+                ("line-break-in-an-unselected-cell" | "real-line-break-with-a-comma", "reduce") => {
                     drop(ran.fails(4, "line 2: a quote is not closed"))
+                }
+                ("files-in-two-column-orders", _) => {
+                    drop(ran.fails(4, r#"b.csv: the header is "qty", "id""#))
                 }
                 _ if !self.takes("run") => assert_eq!(sorted(&ran.ok().stdout), sorted(&ran_here.stdout)),
                 _ => self.check(ran),
