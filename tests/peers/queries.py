@@ -140,7 +140,7 @@ for seed in range(first, first + count):
         if how == "submit":
             split = max(Path(name).stat().st_size for name in tables) // rng.choice([1, 2, 3]) + 50
             flags[:2] = ["--local", "--strategy", rng.choice(["auto", "reduce"]), "--reducers", rng.choice("1239")]
-            flags += ["-D", f"mapreduce.input.fileinputformat.split.minsize={split}"]
+            flags += ["--fs", "file:///", "-D", f"mapreduce.input.fileinputformat.split.minsize={split}"]
         ours, theirs, checked = mrjoin(declarations + sql, *flags, how=how), in_duckdb(sql), checked + 1
         # DuckDB 2.0.1 now and then goes on past the limit.
         theirs = theirs[: 9 if "limit 9" in sql else None]
