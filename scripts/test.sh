@@ -28,6 +28,8 @@ prepare_slow_tests() {
   # Cargo would take the checkout's build of our crates for that of the commit.
   cargo clean --quiet --release --package mrjoin-core
   cargo install --quiet --locked --force --git "file://$PWD" --root target/installed --target-dir target mrjoin
+  # Installing moved the executables out of target/release.
+  cp target/installed/bin/* target/release
 }
 
 run_tests() {

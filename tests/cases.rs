@@ -217,10 +217,13 @@ impl Case {
                 r#"mrjoin submit --local --io {io} --strategy {strategy} "{at}/$left" "{at}/$right" "${{flags[@]}}" -o {at}/out"#
             );
             let fetch = if io == "direct" { "rm -rf out; hadoop fs -get $H/out" } else { "" };
-            // Each part has the header.
-            let skipped = usize::from(self.header.is_some());
+            // Each part must start with the header, which then counts once.
+            let later = match self.header {
+                Some(_) => r#"cmp <(head -1 $parts) <(head -1 $part) || exit 99; tail -n +2 $part"#,
+                None => "cat $part",
+            };
             let ran = dir.sh(&format!(
-                "{submit}\n{fetch}\nparts=(out/part-*); cat $parts; tail -qn +$(({skipped} + 1)) /dev/null ${{parts[@]:1}}"
+                "{submit}\n{fetch}\nparts=(out/part-*); cat $parts; for part in ${{parts[@]:1}}; do {later}; done"
             ));
             match (self.name.as_str(), strategy) {
                 ("full-join-leaks-nothing", "map") => drop(ran.fails(2, "--strategy reduce")),
@@ -229,9 +232,6 @@ impl Case {
                 }
                 ("line-break-in-an-unselected-cell" | "real-line-break-with-a-comma", "reduce") => {
                     drop(ran.fails(4, "line 2: a quote is not closed"))
-                }
-                ("files-in-two-column-orders", _) => {
-                    drop(ran.fails(4, r#"b.csv: the header is "qty", "id""#))
                 }
                 _ if !self.takes("run") => assert_eq!(sorted(&ran.ok().stdout), sorted(&ran_here.stdout)),
                 _ => self.check(ran),

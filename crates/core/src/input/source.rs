@@ -212,7 +212,8 @@ impl Source {
             let (names, side, columns) = (list(&names), &def.id, given.describe());
             bail!(
                 Data,
-                "the header is {names}, but by --columns or its first file the {side} table has {columns}"
+                "the header is {names}, but by --columns or its first file the {side} table has {columns}; \
+                 all files need the same header"
             );
         }
         let names = def.format.given_names().map_or(names, <[Text]>::to_vec);
