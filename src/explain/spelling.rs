@@ -59,7 +59,8 @@ impl Spelling {
                     .scan(&line, format, LineBreaks::Quoted)
                     .next_row()
                     .ok()??
-                    .value(0)
+                    .values()
+                    .next()?
                     .to_vec(),
             )
         };

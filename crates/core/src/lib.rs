@@ -3,6 +3,8 @@
 //! Each module imports only those above it. The library serves the executables and their tests, and is no
 //! stable interface.
 
+pub mod append;
+pub mod cpu;
 pub mod error;
 pub mod exit;
 pub mod machine;

@@ -1,6 +1,7 @@
-//! What the operating system and the processor offer.
+//! What the operating system offers.
 
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
@@ -82,114 +83,18 @@ pub fn prefer_huge_pages(buffer: &Vec<u8>) {
     }
 }
 
-/// Runs `work`, which must be inlined, as compiled for the instructions that x86-64 has had since 2013.
-#[inline(always)]
-pub fn with_modern_instructions<T>(work: impl FnOnce() -> T) -> T {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("popcnt")
-        && is_x86_feature_detected!("bmi1")
-        && is_x86_feature_detected!("bmi2")
-        && is_x86_feature_detected!("avx2")
-    {
-        #[target_feature(enable = "popcnt,bmi1,bmi2,avx2")]
-        fn with_them<T>(work: impl FnOnce() -> T) -> T {
-            work()
-        }
-        // SAFETY: the processor has these features.
-        return unsafe { with_them(work) };
-    }
-    work()
-}
-
-/// The position of the set bit that has `earlier` set bits below it.
-#[inline(always)]
-pub fn nth_bit(bits: u64, earlier: usize) -> usize {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("bmi2") {
-        // SAFETY: the processor has BMI2.
-        return unsafe { std::arch::x86_64::_pdep_u64(1 << earlier, bits) }.trailing_zeros() as usize;
-    }
-    (0..earlier).fold(bits, |bits, _| bits & (bits - 1)).trailing_zeros() as usize
-}
-
-/// `extend_from_slice`, without a call for the few bytes that most values have.
-#[inline(always)]
-pub fn append(out: &mut Vec<u8>, bytes: &[u8]) {
-    append_between(out, [], bytes, []);
-}
-
-#[inline(always)]
-pub fn append_between<const M: usize, const N: usize>(
-    out: &mut Vec<u8>,
-    head: [u8; M],
-    bytes: &[u8],
-    tail: [u8; N],
-) {
-    let (start, length) = (out.len(), M + bytes.len() + N);
-    out.reserve(length);
-    // SAFETY: there is room for all three, which are written in turn before the length takes them in.
-    unsafe {
-        let (to, room) = (out.as_mut_ptr().add(start), out.capacity() - start);
-        to.cast::<[u8; M]>().write(head);
-        copy_roughly(bytes, to.add(M), room - M);
-        to.add(length - N).cast::<[u8; N]>().write(tail);
-        out.set_len(start + length);
-    }
-}
-
-/// Copies `bytes`, and maybe some of what follows them. One copy of a fixed size needs no branch on their length.
-///
-/// # Safety
-/// `to` has `room` for them, none of which is in use.
-#[inline(always)]
-unsafe fn copy_roughly(bytes: &[u8], to: *mut u8, room: usize) {
-    const SPAN: usize = 24;
-    const PAGE: usize = 4096;
-    if cfg!(target_arch = "x86_64")
-        && (1..=SPAN).contains(&bytes.len())
-        && room >= SPAN
-        && bytes.as_ptr().addr() % PAGE <= PAGE - SPAN
-    {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: the loads stay in the page of the first byte, as those of the C library's string functions do.
-        // Rust itself may not read past a slice, so this is assembly.
-        return unsafe {
-            std::arch::asm!(
-                ".irp offset, 0, 8, 16", "mov {word}, [{from} + \\offset]", "mov [{to} + \\offset], {word}", ".endr",
-                from = in(reg) bytes.as_ptr(), to = in(reg) to, word = out(reg) _,
-                options(nostack, preserves_flags),
-            )
-        };
-    }
-    // SAFETY: the caller's.
-    unsafe { bytes.as_ptr().copy_to_nonoverlapping(to, bytes.len()) }
-}
-
-/// Starts loading the cache line at `address`, which may be any.
-#[inline(always)]
-pub fn prefetch<T>(address: *const T) {
-    let address = std::ptr::without_provenance::<i8>(address.addr());
-    // SAFETY: a prefetch never faults and has no effect that the program can see.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address);
-        #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+/// Starts writing a part of a file to disk, and drops the pages that are there already. It does not wait, so
+/// a writer gives the same part several times.
+pub fn leave_the_cache(file: &fs::File, part: Range<u64>) {
+    #[cfg(target_os = "linux")]
+    if let Some(length) = std::num::NonZeroU64::new(part.end - part.start) {
+        let _ = rustix::fs::fadvise(file, part.start, Some(length), rustix::fs::Advice::DontNeed);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn every_length_is_appended() {
-        for bytes in (0..40).map(|length| Vec::from_iter(1..=length)) {
-            let mut out = Vec::with_capacity(64);
-            (0..3).for_each(|_| append_between(&mut out, [100], &bytes, [101]));
-            assert_eq!(out, [&[100], &bytes[..], &[101]].concat().repeat(3));
-        }
-    }
 
     #[test]
     fn the_tightest_cgroup_counts() {

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::listing::is_hidden;
+use super::uncached::Uncached;
 use super::{Access, FileSystem, FileType, Location, Status};
 use crate::rows::{Finish, Reader};
 use crate::spec::names::components;
@@ -127,7 +128,8 @@ impl FileSystem for Local {
 
     fn create(&self, path: &str, access: Access) -> io::Result<Box<dyn Finish>> {
         let mode = if access == Access::OwnerOnly { 0o600 } else { 0o666 };
-        Ok(Box::new(File::options().write(true).create(true).truncate(true).mode(mode).open(path)?))
+        let file = File::options().write(true).create(true).truncate(true).mode(mode).open(path)?;
+        Ok(Box::new(Uncached::new(file)))
     }
 
     fn make_folders(&self, path: &str, access: Access) -> io::Result<()> {

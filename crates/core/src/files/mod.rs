@@ -6,6 +6,7 @@ mod managed;
 mod overlap;
 mod range;
 mod standard;
+mod uncached;
 
 use std::path::Path;
 use std::sync::Arc;

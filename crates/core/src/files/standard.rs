@@ -7,6 +7,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::local::Unchanging;
+use super::uncached::Uncached;
 use crate::error::{Context, Kind, Result, error};
 use crate::rows::{Finish, Reader};
 
@@ -46,7 +47,7 @@ pub fn stdin() -> Result<Reader> {
 }
 
 pub fn stdout() -> Result<Box<dyn Finish>> {
-    Ok(Box::new(Stdout(duplicate(io::stdout()).context(Kind::Output, STANDARD_OUTPUT)?)))
+    Ok(Box::new(Stdout(duplicate(io::stdout()).map(Uncached::new).context(Kind::Output, STANDARD_OUTPUT)?)))
 }
 
 /// If the stream is a pipe, it is widened, to switch tasks less often.
@@ -64,7 +65,7 @@ fn duplicate(stream: impl AsFd) -> io::Result<File> {
 }
 
 /// The only output whose reader may leave early, as `head` does.
-struct Stdout(File);
+struct Stdout(Uncached);
 
 impl Write for Stdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {

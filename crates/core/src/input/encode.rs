@@ -1,13 +1,16 @@
 //! Turns rows into records: makes the key and keeps the needed pieces.
 
+use std::ops::Range;
+
 use super::Origin;
 use super::gate::{Gate, locate};
+use crate::append::{Appender, append};
+use crate::cpu::Cpu;
 use crate::error::Result;
 use crate::join::key::{KeyMaker, NULL};
 use crate::join::{Block, push_piece, push_piece_with};
-use crate::machine::{append, with_modern_instructions};
-use crate::plan::Scan;
-use crate::rows::{Chunk, LONG_ROW, Row, Rows, Scanner, Writing};
+use crate::plan::{Projection, Scan};
+use crate::rows::{Bounds, Chunk, LONG_ROW, Row, Rows, Scanner, Writing};
 
 /// One thread's share of a scan.
 pub struct Encoder<'a> {
@@ -17,6 +20,9 @@ pub struct Encoder<'a> {
     pub(super) scanner: Scanner,
     pub(super) null_keyed: u64,
     keys: KeyMaker,
+    bounds: Bounds,
+    /// The columns of each piece, if each is one run.
+    only_runs: Option<Vec<Range<usize>>>,
     block: Block,
 }
 
@@ -24,7 +30,11 @@ impl<'a> Encoder<'a> {
     pub fn new(scan: &'a Scan, writing: Writing) -> Encoder<'a> {
         let (gate, keys) = (Gate::new(&scan.schema, scan.rules), KeyMaker::new(&scan.nulls, &scan.ignore));
         let (scanner, block) = Default::default();
-        Encoder { scan, writing, gate, scanner, null_keyed: 0, keys, block }
+        let Projection { key, pieces } = &scan.projection;
+        let runs = pieces.iter().flat_map(|piece| piece.runs.iter().cloned());
+        let bounds = Bounds::new(runs.clone().chain(key.iter().map(|&column| column..column + 1)));
+        let only_runs = pieces.iter().all(|piece| piece.runs.len() == 1).then(|| runs.collect());
+        Encoder { scan, writing, gate, scanner, null_keyed: 0, keys, bounds, only_runs, block }
     }
 
     /// Passes the records of `chunk` to `consume`, in one block or several.
@@ -39,11 +49,12 @@ impl<'a> Encoder<'a> {
         let has_other_null = self.scan.has_one_null && memchr::memmem::find(&chunk.bytes, br"\N").is_some();
         let mut more = true;
         while more {
-            more = with_modern_instructions(
-                #[inline(always)]
-                || self.fill_block(&mut rows, origin, has_other_null),
-            )
-            .map_err(|error| locate(error, &rows, origin, chunk))?;
+            more = Cpu::best()
+                .run(
+                    #[inline(always)]
+                    |cpu| self.fill_block(&mut rows, origin, has_other_null, cpu),
+                )
+                .map_err(|error| locate(error, &rows, origin, chunk))?;
             consume(&self.block)?;
         }
         if chunk.bytes.len() > LONG_ROW {
@@ -57,48 +68,56 @@ impl<'a> Encoder<'a> {
 
     /// Returns whether rows are left, as they are when padding makes records much larger than their lines.
     #[inline(always)]
-    fn fill_block(&mut self, rows: &mut Rows, origin: &Origin, has_other_null: bool) -> Result<bool> {
+    fn fill_block(
+        &mut self,
+        rows: &mut Rows,
+        origin: &Origin,
+        has_other_null: bool,
+        cpu: Cpu,
+    ) -> Result<bool> {
         const FULL: usize = 512 << 10;
-        let Encoder { block, gate, null_keyed, .. } = self;
-        let can_copy = self.writing.can_copy(self.scan.schema.format) && !has_other_null;
-        let pieces = &self.scan.projection.pieces[..];
-        let only_run = match pieces {
-            [only] if can_copy && only.runs.len() == 1 => only.runs.first(),
-            _ => None,
-        };
-        let needs_many =
-            self.scan.projection.key.len() + pieces.iter().map(|piece| piece.runs.len()).sum::<usize>() > 64;
-        let mut offsets = Vec::new();
+        let Encoder { scan, writing, block, gate, null_keyed, bounds, .. } = self;
+        let can_copy = writing.can_copy(scan.schema.format) && !has_other_null;
+        let only_runs = self.only_runs.as_deref().filter(|_| can_copy);
+        let copied_until = only_runs.into_iter().flatten().map(|run| run.end).max().unwrap_or(0);
         block.bytes.clear();
         while block.bytes.len() < FULL {
-            let Some(row) = rows.next_row()? else { return Ok(false) };
-            let Some(mut row) = gate.admit(row, origin)? else { continue };
-            if needs_many {
-                row = row.indexed(&mut offsets);
-            }
+            let Some(row) = rows.next_row_on(cpu)? else { return Ok(false) };
+            let Some(row) = gate.admit(row, origin)? else { continue };
+            bounds.find(row, cpu);
             let key = self.keys.key(
-                &self.scan.projection.key,
+                &scan.projection.key,
                 #[inline(always)]
                 |column| {
-                    if self.scan.has_one_null && row.is_literal(column) {
-                        literal_key(row.value(column))
-                    } else {
-                        row.value(column)
-                    }
+                    let value = bounds.span(row, column..column + 1);
+                    if scan.has_one_null && row.is_literal(column) { literal_key(value) } else { value }
                 },
             );
             if key == NULL {
                 *null_keyed += 1;
-                if !self.scan.keeps_null_keys {
+                if !scan.keeps_null_keys {
                     continue;
                 }
             }
-            match only_run {
-                Some(run) if row.is_plain_until(run.end) => block.push(key, row.span(run.clone())),
-                _ => block.push_with(
+            match only_runs.filter(|_| row.is_plain_until(copied_until)) {
+                Some([run]) => block.push(key, bounds.span(row, run.clone())),
+                Some(runs) => block.push_with(
                     key,
                     #[inline(always)]
-                    |body| gather(row, self.scan, can_copy, &self.writing, body),
+                    |body| {
+                        copy(row, bounds, runs, body);
+                        Result::Ok(())
+                    },
+                )?,
+                None => cpu.run(
+                    #[inline(always)]
+                    |_| {
+                        block.push_with(
+                            key,
+                            #[inline(always)]
+                            |body| gather(row, bounds, scan, can_copy, writing, body),
+                        )
+                    },
                 )?,
             }
         }
@@ -112,18 +131,27 @@ fn literal_key(value: &[u8]) -> &'static [u8] {
     if value.is_empty() { b"\xFF\n\"\"" } else { b"\xFF\n\\N" }
 }
 
-/// Appends a body that cannot be taken from the row in one stretch.
+/// Appends a body whose pieces stand in the row just as they are written.
 #[inline(always)]
-fn gather(row: Row, scan: &Scan, can_copy: bool, writing: &Writing, body: &mut Vec<u8>) -> Result<()> {
+fn copy(row: Row, bounds: &Bounds, runs: &[Range<usize>], body: &mut Vec<u8>) {
+    let mut body = Appender::new(body);
+    for (index, run) in runs.iter().enumerate() {
+        push_piece(bounds.span(row, run.clone()), index + 1 == runs.len(), &mut body);
+    }
+}
+
+/// Appends any other body.
+#[inline(always)]
+fn gather(
+    row: Row,
+    bounds: &Bounds,
+    scan: &Scan,
+    can_copy: bool,
+    writing: &Writing,
+    body: &mut Vec<u8>,
+) -> Result<()> {
     let pieces = &scan.projection.pieces;
     for (index, piece) in pieces.iter().enumerate() {
-        if let [run] = &piece.runs[..]
-            && can_copy
-            && row.is_plain_until(run.end)
-        {
-            push_piece(row.span(run.clone()), index + 1 == pieces.len(), body);
-            continue;
-        }
         push_piece_with(
             index + 1 == pieces.len(),
             body,
@@ -134,15 +162,10 @@ fn gather(row: Row, scan: &Scan, can_copy: bool, writing: &Writing, body: &mut V
                         writing.push_delimiter(text);
                     }
                     if can_copy && row.is_plain_until(run.end) {
-                        append(text, row.span(run.clone()));
+                        append(text, bounds.span(row, run.clone()));
                     } else {
-                        writing.write_columns(
-                            row,
-                            run.clone(),
-                            scan.schema.format,
-                            scan.has_one_null,
-                            text,
-                        )?;
+                        let run = bounds.run(row, run.clone());
+                        writing.write_columns(run, scan.schema.format, scan.has_one_null, text)?;
                     }
                 }
                 Result::Ok(())

@@ -71,7 +71,7 @@ impl Gate {
             return Ok(true);
         }
         // Spaces alone can be a value only in a table of one column.
-        if row.is_blank() || (width == 1 && row.value(0).trim_ascii().is_empty()) {
+        if row.is_blank() || (width == 1 && row.bytes().trim_ascii().is_empty()) {
             tally.blank += 1;
             return Ok(false);
         }

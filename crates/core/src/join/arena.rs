@@ -10,8 +10,9 @@ use std::slice;
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 
 use super::Record;
-use crate::machine::{prefer_huge_pages, prefetch};
-use crate::parallel;
+use crate::cpu::prefetch;
+use crate::machine::prefer_huge_pages;
+use crate::{append, parallel};
 
 const LINK: usize = 5;
 pub(super) const ADDRESS_BITS: usize = 8 * LINK;
@@ -21,6 +22,7 @@ pub(super) const SLOT: usize = size_of::<AtomicU64>();
 pub(super) const LINE: usize = 8;
 /// The most that aligning the slots and filling their last line can take.
 const SLACK: usize = 2 * LINE * SLOT;
+const _: () = assert!(SLACK >= append::SPAN, "pushing the last entry must not move the others");
 
 /// Where a record is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

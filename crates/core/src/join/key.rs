@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
+use crate::append::append;
 use crate::error::{Error, Remedy, error};
-use crate::machine::append;
 use crate::spec::Ignore;
 use crate::text::Text;
 

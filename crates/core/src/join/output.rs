@@ -6,8 +6,8 @@ use super::key::{NULL, readable};
 use super::record::take_piece;
 use super::{Record, Sink};
 use crate::account::Account;
+use crate::append::Appender;
 use crate::error::Result;
-use crate::machine::append_between;
 use crate::parallel::lock;
 use crate::plan::Plan;
 use crate::rows::LONG_ROW;
@@ -34,18 +34,26 @@ impl<'a> Output<'a> {
     #[inline(always)]
     pub fn pair(&mut self, streamed: Record, held: Record) -> Result<()> {
         let _turn = turn_for(streamed.body.len() + held.body.len());
-        let Sides { mut left, mut right } = Sides::with(self.plan.held, held.body, streamed.body);
-        let (buffer, delimiter) = (&mut self.buffer, self.delimiter);
-        for step in &self.plan.layout.pairing {
-            let piece = match step.side {
-                Side::Left => take_piece(&mut left, step.is_last),
-                Side::Right => take_piece(&mut right, step.is_last),
-            };
-            if step.is_written {
-                push(buffer, piece.expect("a record has all its pieces"), delimiter);
-            }
+        let Sides { left, right } = Sides::with(self.plan.held, held.body, streamed.body);
+        // The usual delimiter gets a loop of its own, in which its length is known.
+        match *self.delimiter {
+            [byte] => self.assemble(left, right, [byte]),
+            ref delimiter => self.assemble(left, right, delimiter),
         }
         self.end_row()
+    }
+
+    /// Inlined, this loop would share its registers with the search.
+    #[inline(never)]
+    fn assemble(&mut self, left: &[u8], right: &[u8], delimiter: impl AsRef<[u8]>) {
+        let (mut buffer, mut bodies) = (Appender::new(&mut self.buffer), [left, right]);
+        for step in &self.plan.layout.pairing {
+            let piece = take_piece(&mut bodies[step.side as usize], step.is_last)
+                .expect("a record has all its pieces");
+            if step.is_written {
+                push(&mut buffer, piece, delimiter.as_ref());
+            }
+        }
     }
 
     /// Called once for each record, when it is known whether it has a partner.
@@ -68,15 +76,17 @@ impl<'a> Output<'a> {
         self.pieces.extend(
             record.pieces(layout.pieces[side]).map(|piece| start_of(piece)..start_of(piece) + piece.len()),
         );
+        let mut buffer = Appender::new(&mut self.buffer);
         for cell in &layout.cells {
             match (cell.pieces[side], &cell.fill) {
                 (Some(piece), _) => {
-                    push(&mut self.buffer, &record.body[self.pieces[piece].clone()], self.delimiter)
+                    push(&mut buffer, &record.body[self.pieces[piece].clone()], self.delimiter)
                 }
-                (None, Ok(fill)) => push(&mut self.buffer, fill, self.delimiter),
+                (None, Ok(fill)) => push(&mut buffer, fill, self.delimiter),
                 (None, Err(error)) => return Err(error.clone()),
             }
         }
+        drop(buffer);
         self.end_row()
     }
 
@@ -106,10 +116,13 @@ impl<'a> Output<'a> {
 }
 
 #[inline(always)]
-fn push(buffer: &mut Vec<u8>, text: &[u8], delimiter: &[u8]) {
+fn push(buffer: &mut Appender, text: &[u8], delimiter: &[u8]) {
     match *delimiter {
-        [byte] => append_between(buffer, [], text, [byte]),
-        _ => [text, delimiter].into_iter().for_each(|bytes| buffer.extend_from_slice(bytes)),
+        [byte] => buffer.append_between([], text, [byte]),
+        _ => {
+            buffer.append(text);
+            buffer.append(delimiter);
+        }
     }
 }
 

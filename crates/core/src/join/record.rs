@@ -8,7 +8,7 @@
 
 use std::ops::Range;
 
-use crate::machine::{append, append_between};
+use crate::append::Appender;
 
 const LONG: u8 = u8::MAX;
 
@@ -31,7 +31,7 @@ impl Block {
         key: &[u8],
         write: impl FnOnce(&mut Vec<u8>) -> Result<(), E>,
     ) -> Result<(), E> {
-        push_field(key, &mut self.bytes);
+        push_field(key, &mut Appender::new(&mut self.bytes));
         push_piece_with(false, &mut self.bytes, write)
     }
 
@@ -64,6 +64,7 @@ impl<'a> Record<'a> {
 
     #[inline(always)]
     pub fn write_to(self, out: &mut Vec<u8>) {
+        let out = &mut Appender::new(out);
         push_field(self.key, out);
         push_field(self.body, out);
     }
@@ -84,8 +85,8 @@ impl<'a> Record<'a> {
 
 /// Adds a piece to a body.
 #[inline(always)]
-pub fn push_piece(piece: &[u8], is_last: bool, body: &mut Vec<u8>) {
-    if is_last { append(body, piece) } else { push_field(piece, body) }
+pub fn push_piece(piece: &[u8], is_last: bool, body: &mut Appender) {
+    if is_last { body.append(piece) } else { push_field(piece, body) }
 }
 
 /// Adds the piece that `write` appends.
@@ -118,13 +119,12 @@ fn long(length: usize) -> [u8; 4] {
 }
 
 #[inline(always)]
-fn push_field(field: &[u8], out: &mut Vec<u8>) {
+fn push_field(field: &[u8], out: &mut Appender) {
     if field.len() < usize::from(LONG) {
-        return append_between(out, [field.len() as u8], field, []);
+        return out.append_between([field.len() as u8], field, []);
     }
-    out.push(LONG);
-    out.extend_from_slice(&long(field.len()));
-    out.extend_from_slice(field);
+    out.append_between([LONG], &long(field.len()), []);
+    out.append(field);
 }
 
 #[inline(always)]

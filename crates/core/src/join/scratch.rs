@@ -6,6 +6,12 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use crate::machine;
+
+/// How much of a strand stays in the page cache. A large spill would otherwise push all other files out of it.
+const CACHED: u64 = 16 << 20;
+const STRIDE: u64 = 2 << 20;
+
 /// The file has no name, so it vanishes however the process ends.
 #[derive(Default)]
 pub struct Scratch {
@@ -52,21 +58,15 @@ impl Strand {
         let end = self.extents.get(next).map_or(self.capacity, |&(start, _)| start);
         (place + offset - start, wanted.min((end - offset) as usize))
     }
-}
 
-/// How much of a strand stays in the page cache. A large spill would else push all other files out of it.
-const CACHED: u64 = 16 << 20;
-const STRIDE: u64 = 2 << 20;
-
-#[cfg(target_os = "linux")]
-impl Strand {
-    /// The advice starts writing dirty pages and drops clean ones, so each stride gets it several times.
-    fn leave_the_cache(&self) {
-        use rustix::fs::{Advice, fadvise};
+    /// Called after each write, with the length before it.
+    fn leave_the_cache(&self, file: &File, before: u64) {
+        if before / STRIDE == self.length / STRIDE {
+            return;
+        }
         for stride in (CACHED / STRIDE..self.length / STRIDE).rev().take(3) {
             let (place, length) = self.locate(stride * STRIDE, STRIDE as usize);
-            let length = std::num::NonZeroU64::new(length as u64);
-            let _ = self.scratch.file.get().map(|file| fadvise(file, place, length, Advice::DontNeed));
+            machine::leave_the_cache(file, place..place + length as u64);
         }
     }
 }
@@ -93,12 +93,10 @@ impl Write for Strand {
             self.capacity += size;
         }
         let (place, length) = self.locate(self.length, bytes.len());
-        let (before, written) = (self.length, self.scratch.file()?.write_at(&bytes[..length], place)?);
+        let (file, before) = (self.scratch.file()?, self.length);
+        let written = file.write_at(&bytes[..length], place)?;
         self.length += written as u64;
-        #[cfg(target_os = "linux")]
-        if before / STRIDE < self.length / STRIDE && before >= CACHED {
-            self.leave_the_cache();
-        }
+        self.leave_the_cache(file, before);
         Ok(written)
     }
 

@@ -10,14 +10,15 @@
 use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use wide::{bytemuck, u32x4, u64x2};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Record;
 use super::arena::{ADDRESS_BITS, Arena, Entry, HEAD, LINE, SLOT};
 use super::key::NULL;
-use crate::machine::prefetch;
+use crate::cpu::prefetch;
 use crate::parallel::{self, lock};
 
 const ADDRESS_MASK: u64 = (1 << ADDRESS_BITS) - 1;
@@ -372,9 +373,7 @@ impl Table {
             // Looking at the whole line takes less time than a wrong guess at where the search stops.
             let line =
                 self.arena.slots()[slot - slot % LINE..].first_chunk::<LINE>().expect("lines are whole");
-            let stops = line.iter().rev().map(|slot| slot.load(Relaxed)).fold(0, |stops, found| {
-                2 * stops + u32::from((found == 0) | (found ^ tag(hash) <= ADDRESS_MASK))
-            }) >> (slot % LINE);
+            let stops = stops_in(line, hash) >> (slot % LINE);
             if stops != 0 {
                 let slot = slot + stops.trailing_zeros() as usize;
                 let found = line[slot % LINE].load(Relaxed);
@@ -400,6 +399,21 @@ impl Table {
     fn after(&self, slot: usize) -> usize {
         if slot + 1 == self.arena.slots().len() { 0 } else { slot + 1 }
     }
+}
+
+/// A bit for each slot that is vacant or has the hash's tag. Only a vacant one has the tag 0.
+#[inline(always)]
+fn stops_in(line: &[AtomicU64; LINE], hash: u64) -> u32 {
+    let wanted = u32x4::splat((tag(hash) >> ADDRESS_BITS) as u32);
+    let tags_of = |first: usize| {
+        u64x2::from([line[first].load(Relaxed), line[first + 2].load(Relaxed)]) >> ADDRESS_BITS as u32
+    };
+    let four_from = |first: usize| {
+        const { assert!(cfg!(target_endian = "little"), "a word's low half is the earlier lane") };
+        let tags: u32x4 = bytemuck::cast(tags_of(first) | tags_of(first + 1) << 32);
+        (tags.simd_eq(wanted) | tags.simd_eq(u32x4::ZERO)).to_bitmask()
+    };
+    four_from(0) | four_from(4) << 4
 }
 
 /// Most keys are short, and a call to compare them would cost more than the comparing.

@@ -2,13 +2,9 @@
 
 use std::io::{ErrorKind, Read};
 
-use memchr::{memchr, memchr_iter, memchr2_iter, memchr3_iter, memrchr2};
-
-use super::{
-    BYTE_ORDER_MARK, Delimiter, Format, MAX_ROW, Reader, count_lines, end_of_line, is_line_end, quotes,
-};
+use super::row_end::end_of_last_row;
+use super::{BYTE_ORDER_MARK, Format, MAX_ROW, Reader, count_lines, end_of_line, is_line_end};
 use crate::error::{Error, Kind, Result, bail};
-use crate::machine::with_modern_instructions;
 use crate::text::size;
 
 /// Whole rows. The last byte is a line end, even if the file's is not.
@@ -111,7 +107,7 @@ impl Chunker {
                 bytes.extend(bytes.last().is_some_and(|&last| !is_line_end(last)).then_some(b'\n'));
                 break bytes.len();
             }
-            if let Some(end) = self.end_of_last_row(bytes) {
+            if let Some(end) = end_of_last_row(bytes, self.quoting) {
                 break end;
             }
             if filled > MAX_ROW + 1 {
@@ -150,58 +146,5 @@ impl Chunker {
         }
         bytes.truncate(filled);
         Ok(())
-    }
-
-    fn end_of_last_row(&self, bytes: &[u8]) -> Option<usize> {
-        // A final CR may be the first half of a CRLF.
-        let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
-        let last_line_end =
-            |from: usize, to: usize| memrchr2(b'\n', b'\r', &bytes[from..to]).map(|at| from + at + 1);
-        let Some(format) = self.quoting else {
-            return last_line_end(0, bytes.len());
-        };
-        let is_escaped = |from: usize, at: usize| {
-            format.escapes && bytes[from..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
-        };
-        if !format.quotes {
-            let mut line_ends = memchr2_iter(b'\n', b'\r', bytes).rev();
-            let start_of = |at: usize| at - usize::from(bytes[..=at].ends_with(b"\r\n"));
-            return line_ends.find(|&at| !is_escaped(0, start_of(at))).map(|at| at + 1);
-        }
-        // Only line ends outside quotes count. Usually each quote opens or closes a value, or is half of `""`.
-        if let Delimiter::Byte(delimiter) = format.delimiter
-            && !(format.escapes && memchr(b'\\', bytes).is_some())
-            && let Some(mut is_inside) = with_modern_instructions(
-                #[inline(always)]
-                || quotes::ends_open(bytes, delimiter),
-            )
-        {
-            let ends_row = |&at: &usize| {
-                is_inside ^= bytes[at] == b'"';
-                bytes[at] != b'"' && !is_inside
-            };
-            return memchr3_iter(b'"', b'\n', b'\r', bytes).rev().find(ends_row).map(|at| at + 1);
-        }
-        // The scanner's rule holds: a quote opens a value only as its first byte.
-        let starts_value = |before: &[u8]| {
-            let mut line = before;
-            while let Some(unmarked) = line.strip_suffix(BYTE_ORDER_MARK) {
-                line = unmarked;
-            }
-            format.delimiter.ends(before) || line.last().is_none_or(|&byte| is_line_end(byte))
-        };
-        let (mut end, mut since, mut is_inside) = (None, 0, false);
-        for quote in memchr_iter(b'"', bytes) {
-            // Directly after a closing quote, this is the second half of `""`.
-            let toggles = match is_inside {
-                true => !is_escaped(since, quote),
-                false => since == quote || starts_value(&bytes[..quote]),
-            };
-            if toggles {
-                end = if is_inside { end } else { last_line_end(since, quote).or(end) };
-                (since, is_inside) = (quote + 1, !is_inside);
-            }
-        }
-        if is_inside { end } else { last_line_end(since, bytes.len()).or(end) }
     }
 }

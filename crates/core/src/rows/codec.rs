@@ -98,12 +98,6 @@ finish_then_finish_the_inner_writer!(
     bzip2::write::BzEncoder<Box<dyn Finish>>
 );
 
-impl Finish for std::fs::File {
-    fn finish(self: Box<Self>) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 /// Hadoop reads concatenated zlib streams, as `hadoop fs -getmerge` makes them; flate2 stops after the first.
 struct MultiZlibDecoder(flate2::bufread::ZlibDecoder<Box<dyn BufRead + Send>>);
 

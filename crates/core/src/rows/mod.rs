@@ -1,6 +1,7 @@
 //! Bytes to rows and values to bytes. Nothing here knows of joins.
 
 mod ahead;
+mod bounds;
 mod chunk;
 mod codec;
 mod delimiter;
@@ -10,17 +11,19 @@ mod marks;
 mod pieces;
 mod quotes;
 mod row;
+mod row_end;
 mod scan;
 pub mod snappy;
 mod utf16;
 mod write;
 
+pub use bounds::Bounds;
 pub use chunk::{Chunk, Chunker, Next};
 pub use codec::{Codec, Finish, Reader};
 pub use delimiter::Delimiter;
 pub use format::Format;
 pub use marks::count_lines;
-pub use row::{Row, RowBuf};
+pub use row::{Row, RowBuf, Run};
 pub use scan::{Rows, Scanner};
 use serde::{Deserialize, Serialize};
 pub use utf16::transcode;

@@ -3,17 +3,14 @@
 use std::ops::Range;
 
 use super::is_line_end;
-use crate::machine::nth_bit;
 
 /// A row's values, unquoted, with one byte between each two. A join needs few of a row's boundaries, so they
-/// are kept as bits and counted out on demand.
+/// are kept as bits and [`Bounds`](super::Bounds) counts out those.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
     pub(super) bytes: &'a [u8],
     /// A bit for each byte, set at those between values.
     pub(super) marks: &'a [u64],
-    /// The offsets of those bits, or nothing if they are to be counted out.
-    pub(super) offsets: &'a [usize],
     pub(super) width: usize,
     /// In order, the columns that were quoted or escaped so as not to be null: `""`, or `\\N`.
     pub(super) literals: &'a [usize],
@@ -33,34 +30,13 @@ impl<'a> Row<'a> {
         self.width
     }
 
-    #[inline(always)]
-    pub fn value(self, column: usize) -> &'a [u8] {
-        let start = self.start_of(column);
-        &self.bytes[start..self.end_from(start)]
-    }
-
     pub fn values(self) -> impl Iterator<Item = &'a [u8]> + Clone {
-        self.values_of(0..self.width)
+        self.run().values()
     }
 
-    #[inline(always)]
-    pub fn values_of(self, columns: Range<usize>) -> impl Iterator<Item = &'a [u8]> + Clone {
-        let mut start = self.start_of(columns.start);
-        columns.map(move |_| {
-            let value = &self.bytes[start..self.end_from(start)];
-            start += value.len() + 1;
-            value
-        })
-    }
-
-    /// Adjacent values with the bytes between them.
-    #[inline(always)]
-    pub fn span(self, columns: Range<usize>) -> &'a [u8] {
-        if columns.start + 1 == columns.end {
-            return self.value(columns.start);
-        }
-        let end = if columns.end == self.width { self.bytes.len() } else { self.mark(columns.end - 1) };
-        &self.bytes[self.start_of(columns.start)..end]
+    /// All its columns.
+    pub fn run(self) -> Run<'a> {
+        Run { row: self, columns: 0..self.width, start: 0, bytes: self.bytes }
     }
 
     /// All values, with the bytes between them.
@@ -84,38 +60,10 @@ impl<'a> Row<'a> {
         self.literals.binary_search(&column).is_ok()
     }
 
-    /// The same row, in which any value is found at once. Counting bits is quicker only for a few.
-    pub fn indexed(self, offsets: &'a mut Vec<usize>) -> Row<'a> {
-        offsets.clear();
-        offsets.extend(self.values().scan(0, |next, value| {
-            *next += value.len() + 1;
-            Some(*next - 1)
-        }));
-        Row { offsets, ..self }
-    }
-
     /// Whether every value is empty.
     #[inline(always)]
     pub fn is_blank(self) -> bool {
         self.bytes.len() + 1 == self.width
-    }
-
-    #[inline(always)]
-    fn start_of(self, column: usize) -> usize {
-        if column == 0 { 0 } else { self.mark(column - 1) + 1 }
-    }
-
-    /// The offset of the byte after a column that is not the last.
-    #[inline(always)]
-    fn mark(self, mut column: usize) -> usize {
-        if let Some(&offset) = self.offsets.get(column) {
-            return offset;
-        }
-        let mut word = 0;
-        while let Some(later) = column.checked_sub(self.marks[word].count_ones() as usize) {
-            (column, word) = (later, word + 1);
-        }
-        64 * word + nth_bit(self.marks[word], column)
     }
 
     /// The end of the value that starts at `offset`.
@@ -128,6 +76,38 @@ impl<'a> Row<'a> {
             offset = (offset | 63) + 1;
         }
         self.bytes.len()
+    }
+}
+
+/// Adjacent columns of a row.
+#[derive(Clone)]
+pub struct Run<'a> {
+    pub(super) row: Row<'a>,
+    pub(super) columns: Range<usize>,
+    /// Where in the row its bytes start.
+    pub(super) start: usize,
+    pub(super) bytes: &'a [u8],
+}
+
+impl<'a> Run<'a> {
+    #[inline(always)]
+    pub(super) fn values(self) -> impl Iterator<Item = &'a [u8]> + Clone {
+        let Run { row, columns, mut start, .. } = self;
+        columns.map(move |_| {
+            let value = &row.bytes[start..row.end_from(start)];
+            start += value.len() + 1;
+            value
+        })
+    }
+
+    /// Splits before `column`, which is inside the run and not its first.
+    pub(super) fn split_at(self, column: usize) -> (Run<'a>, Run<'a>) {
+        let Run { row, columns, start, bytes } = self;
+        let next = (columns.start..column).fold(start, |start, _| row.end_from(start) + 1);
+        (
+            Run { row, columns: columns.start..column, start, bytes: &bytes[..next - start - 1] },
+            Run { row, columns: column..columns.end, start: next, bytes: &bytes[next - start..] },
+        )
     }
 }
 
@@ -187,7 +167,6 @@ impl RowBuf {
         Row {
             bytes: &self.bytes,
             marks: &self.marks,
-            offsets: &[],
             literals: &self.literals,
             width: self.width,
             plain_until: self.plain_until,

@@ -10,8 +10,8 @@ use super::{
     BYTE_ORDER_MARK, Delimiter, Format, LineBreaks, Row, RowBuf, count_lines, end_of_line, is_line_end,
     quotes,
 };
+use crate::cpu::Cpu;
 use crate::error::{Result, bail};
-use crate::machine::with_modern_instructions;
 use crate::text::Shown;
 
 /// Buffers that are reused from chunk to chunk.
@@ -67,16 +67,24 @@ pub struct Rows<'a> {
 
 impl Rows<'_> {
     /// The next row, blank ones included.
-    #[inline(always)]
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {
+        self.next_row_on(Cpu::PORTABLE)
+    }
+
+    /// The same, for a loop in [`Cpu::run`].
+    #[inline(always)]
+    pub fn next_row_on(&mut self, cpu: Cpu) -> Result<Option<Row<'_>>> {
         if self.end == self.bytes.len() {
             return Ok(None);
         }
         self.start = self.end;
         let rest = &self.bytes[self.start..];
-        let (length, delimiters) = mark_line(rest, self.delimiter, self.marks);
+        let (length, delimiters) = mark_line(rest, self.delimiter, self.marks, cpu);
         if self.start + length >= self.plain_until || (rest[0] == 0xEF && rest.starts_with(BYTE_ORDER_MARK)) {
-            if !self.unquote_line(length) {
+            if !cpu.run(
+                #[inline(always)]
+                |cpu| self.unquote_line(length, cpu),
+            ) {
                 self.unquote()?;
             }
             return Ok(Some(self.unquoted.row()));
@@ -85,7 +93,6 @@ impl Rows<'_> {
         Ok(Some(Row {
             bytes: &rest[..length],
             marks: self.marks,
-            offsets: &[],
             literals: &[],
             width: delimiters + 1,
             plain_until: usize::MAX,
@@ -129,18 +136,15 @@ impl Rows<'_> {
     }
 
     /// Takes the line of `length` bytes that was just marked, if it is a row with the usual quoting.
-    #[inline(never)]
-    fn unquote_line(&mut self, length: usize) -> bool {
+    #[inline(always)]
+    fn unquote_line(&mut self, length: usize, cpu: Cpu) -> bool {
         let (rest, Format { delimiter, quotes, escapes }) = (&self.bytes[self.start..], self.format);
         self.unquoted.clear(self.delimiter);
         let is_usual = quotes
             && matches!(delimiter, Delimiter::Byte(_))
             && !rest.starts_with(BYTE_ORDER_MARK)
             && !(escapes && memchr(b'\\', &rest[..length]).is_some())
-            && with_modern_instructions(
-                #[inline(always)]
-                || quotes::unquote(rest, length, self.marks, self.unquoted).is_some(),
-            );
+            && quotes::unquote(rest, length, self.marks, self.unquoted, cpu).is_some();
         if is_usual {
             self.end_at(self.start + length + 1);
             self.find_next_special();
@@ -287,7 +291,7 @@ mod tests {
             "\"a\nb\"",
         ];
         let (format, mut taken) = (Format::new(Delimiter::COMMA, None), 0);
-        for seed in 0..20_000u64 {
+        for (cpu, seed) in Cpu::available().flat_map(|cpu| (0..20_000u64).map(move |seed| (cpu, seed))) {
             let random = |index: u64| xxh3_64(&(seed << 8 | index).to_le_bytes()) as usize;
             let kinds = if seed % 4 == 0 { VALUES.len() } else { 8 };
             let values: Vec<_> = (0..=seed % 40).map(|index| VALUES[random(index) % kinds]).collect();
@@ -295,8 +299,8 @@ mod tests {
             let (mut ours, mut theirs) = (Scanner::default(), Scanner::default());
             let mut quick = ours.scan(&text, format, LineBreaks::Quoted);
             let mut slow = theirs.scan(&text, format, LineBreaks::Quoted);
-            let (length, _) = mark_line(&text, b',', quick.marks);
-            if quick.unquote_line(length) {
+            let (length, _) = mark_line(&text, b',', quick.marks, cpu);
+            if quick.unquote_line(length, cpu) {
                 slow.unquote().unwrap();
                 let [quick, slow] = [&quick, &slow].map(|rows| {
                     let row = rows.unquoted.row();
@@ -306,6 +310,6 @@ mod tests {
                 taken += 1;
             }
         }
-        assert!(taken > 15_000, "{taken}");
+        assert!(taken > 15_000 * Cpu::available().count(), "{taken}");
     }
 }

@@ -1,12 +1,10 @@
 //! Values to bytes.
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
 
-use super::{Delimiter, Format, LineBreaks, Row, is_line_end};
+use super::{Delimiter, Format, LineBreaks, Run, is_line_end};
+use crate::append::append;
 use crate::error::{Result, bail};
-use crate::machine::append;
 use crate::text::Shown;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,24 +69,24 @@ impl Writing {
     #[inline(always)]
     pub fn write_columns(
         &self,
-        row: Row,
-        mut columns: Range<usize>,
+        mut run: Run,
         input: Format,
         has_one_null: bool,
         out: &mut Vec<u8>,
     ) -> Result<()> {
-        let plain = columns.start..columns.end.min(row.plain_until);
-        if !plain.is_empty()
-            && self.keeps_nulls(input)
-            && self.redelimit(row.span(plain.clone()), input, has_one_null, out)
-        {
-            if plain.end == columns.end {
+        let plain_until = if self.keeps_nulls(input) { run.row.plain_until } else { 0 };
+        if run.columns.end <= plain_until {
+            if self.redelimit(run.bytes, input, has_one_null, out) {
                 return Ok(());
             }
-            self.push_delimiter(out);
-            columns.start = plain.end;
+        } else if run.columns.start < plain_until {
+            let (plain, rest) = run.clone().split_at(plain_until);
+            if self.redelimit(plain.bytes, input, has_one_null, out) {
+                self.push_delimiter(out);
+                run = rest;
+            }
         }
-        self.write_each(row, columns, input, has_one_null, out)
+        self.write_each(run, input, has_one_null, out)
     }
 
     /// Appends plain values with other delimiters between them, unless one needs a closer look.
@@ -110,22 +108,15 @@ impl Writing {
         !is_special
     }
 
-    fn write_each(
-        &self,
-        row: Row,
-        columns: Range<usize>,
-        input: Format,
-        has_one_null: bool,
-        out: &mut Vec<u8>,
-    ) -> Result<()> {
-        let converts = self.converts_nulls(input);
+    fn write_each(&self, run: Run, input: Format, has_one_null: bool, out: &mut Vec<u8>) -> Result<()> {
+        let (row, converts) = (run.row, self.converts_nulls(input));
         let value = |(column, text): (usize, _)| match converts {
             _ if has_one_null && text == br"\N" && !row.is_literal(column) => Value::Null,
             true if input.is_null(text) && !row.is_literal(column) => Value::Null,
             true if text != br"\N" || row.is_literal(column) => Value::Text(text),
             _ => Value::Plain(text),
         };
-        self.write_all(columns.clone().zip(row.values_of(columns)).map(value), out)
+        self.write_all(run.columns.clone().zip(run.values()).map(value), out)
     }
 
     /// Appends a value, quoted or escaped if need be. One that would shift a column or break the row is an error.
@@ -168,13 +159,13 @@ impl Writing {
             bail!(Data / LeaveTheColumnOut, "{shown} holds a line break, at which Hadoop would cut the row");
         } else if quotes {
             out.push(b'"');
-            for &byte in text {
-                match byte {
-                    b'"' | b'\\' if escapes => out.extend([b'\\', byte]),
-                    b'"' => out.extend(b"\"\""),
-                    _ => out.push(byte),
-                }
+            let (escape, mut start) = (if escapes { b'\\' } else { b'"' }, 0);
+            for special in memchr::memchr2_iter(b'"', escape, text) {
+                append(out, &text[start..special]);
+                out.push(escape);
+                start = special;
             }
+            append(out, &text[start..]);
             out.push(b'"');
         } else {
             // A long delimiter may also start in the value, and end in the delimiter that follows it.

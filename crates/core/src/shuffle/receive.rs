@@ -8,6 +8,7 @@ use super::ledger::{Ledger, Manifest};
 use super::sorted::{KeyByKey, Merge};
 use super::wire::{Frame, Framing, malformed, read_pieces, unpack};
 use crate::account::Account;
+use crate::append::Appender;
 use crate::error::{Error, Result, bail, error};
 use crate::join::key::readable;
 use crate::join::{Block, Budget, Joiner, Sink, Worker, push_piece};
@@ -225,9 +226,9 @@ impl Decoder<'_> {
                 self.plan
                     .layout
                     .writing
-                    .write_columns(row, 0..row.width(), format, false, &mut piece)
+                    .write_columns(row.run(), format, false, &mut piece)
                     .map_err(|error| error.at(place()))?;
-                push_piece(&piece, index + 1 == count, &mut body);
+                push_piece(&piece, index + 1 == count, &mut Appender::new(&mut body));
             }
             rewritten.push(record.key, &body);
         }

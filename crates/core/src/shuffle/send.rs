@@ -7,6 +7,7 @@ use super::sorted::Run;
 use super::wire::{Framing, pack, write_pieces};
 use super::{Routing, stable_hash};
 use crate::account::Account;
+use crate::append::SPAN;
 use crate::error::Result;
 use crate::join::key::NULL;
 use crate::join::{Block, Record, Sink};
@@ -206,7 +207,7 @@ impl<'a> Sender<'a> {
             pack(&records[side], &mut self.value);
             self.framing.write(bucket, tag, &self.value, &mut self.out);
             records[side].clear();
-            records[side].shrink_to(self.block_size);
+            records[side].shrink_to(self.block_size + SPAN);
         }
     }
 

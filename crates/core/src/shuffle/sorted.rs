@@ -7,9 +7,9 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
+use crate::cpu::prefetch;
 use crate::error::Result;
 use crate::join::{Block, Joiner, Record, Worker};
-use crate::machine::prefetch;
 
 /// A mapper's memory for the rows that it has yet to sort.
 const RUN: usize = 64 << 20;

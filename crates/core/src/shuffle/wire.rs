@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, Read, Write};
 
+use crate::append::Appender;
 use crate::error::{Context, Error, Kind, Result, error};
 use crate::join::{Block, Record, push_piece};
 use crate::rows::MAX_ROW;
@@ -83,10 +84,10 @@ pub(super) fn read_pieces(mut text: &[u8], count: usize, body: &mut Vec<u8>) -> 
     for _ in 1..count {
         let (length, rest) = text.split_at(memchr::memchr(b':', text)?);
         let (piece, rest) = rest[1..].split_at_checked(str::from_utf8(length).ok()?.parse().ok()?)?;
-        push_piece(piece, false, body);
+        push_piece(piece, false, &mut Appender::new(body));
         text = rest.strip_prefix(b"\t")?;
     }
-    push_piece(text, true, body);
+    push_piece(text, true, &mut Appender::new(body));
     (count > 0 || text.is_empty()).then_some(())
 }
 

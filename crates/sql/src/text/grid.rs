@@ -8,9 +8,9 @@ use datafusion::arrow::array::{ArrayRef, StringViewArray};
 use datafusion::arrow::buffer::Buffer;
 use datafusion::arrow::datatypes::DataType;
 use memchr::memmem;
+use mrjoin_core::cpu::Cpu;
 use mrjoin_core::error::{Error, Result};
 use mrjoin_core::input::{Gate, Origin, locate};
-use mrjoin_core::machine::with_modern_instructions;
 use mrjoin_core::rows::{Chunk, Row, Rows, Scanner, count_lines};
 
 use super::{TextLayout, TextOutput};
@@ -86,11 +86,12 @@ impl Grid {
         self.rewritten.clear();
         self.literals.clear();
         let mut rows = scanner.scan(&chunk.bytes, self.layout.schema.format, origin.line_breaks);
-        with_modern_instructions(
-            #[inline(always)]
-            || self.index_rows(&mut rows, &chunk.bytes, origin, gate, &mut extra),
-        )
-        .map_err(|error| locate(error, &rows, origin, &chunk))?;
+        Cpu::best()
+            .run(
+                #[inline(always)]
+                |cpu| self.index_rows(&mut rows, &chunk.bytes, origin, gate, &mut extra, cpu),
+            )
+            .map_err(|error| locate(error, &rows, origin, &chunk))?;
         chunk.bytes.append(&mut extra);
         (self.text, self.chunk) = (std::mem::take(&mut chunk.bytes).into(), chunk);
         Ok(())
@@ -104,10 +105,11 @@ impl Grid {
         origin: &Origin,
         gate: &mut Gate,
         extra: &mut Vec<u8>,
+        cpu: Cpu,
     ) -> Result<()> {
         loop {
             let start = rows.extent().end;
-            let Some(line) = rows.next_row()? else { return Ok(()) };
+            let Some(line) = rows.next_row_on(cpu)? else { return Ok(()) };
             let Some(row) = gate.admit(line, origin)? else { continue };
             if std::ptr::eq(row.bytes().as_ptr(), &bytes[start]) {
                 self.push_bounds(row, start);
