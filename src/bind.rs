@@ -4,11 +4,11 @@ use mrjoin_core::error::{Result, bail};
 use mrjoin_core::files::DataFile;
 use mrjoin_core::hash_join;
 use mrjoin_core::input::delimiter::Candidates;
-use mrjoin_core::input::{Preview, Source, TableReader};
-use mrjoin_core::plan::{Counting, Plan, Schema, TableDef, TableId};
+use mrjoin_core::input::{Source, TableReader, settle};
+use mrjoin_core::plan::{Counting, Plan, Schema, TableDef};
 use mrjoin_core::rows::{Delimiter, LineBreaks};
 use mrjoin_core::side::{Side, Sides};
-use mrjoin_core::spec::{BadRows, Column, Columns, Selected, Spec, columns::merge_neighbours};
+use mrjoin_core::spec::{Column, Selected, Spec, columns::merge_neighbours};
 use mrjoin_core::text::list;
 
 use super::explain::ends;
@@ -70,13 +70,7 @@ fn qualify_names(spec: &mut Spec, tables: &Sides<TableReader>) {
 
 /// The first file that has a line in it.
 pub fn first_source(table: &Table, def: &TableDef) -> Result<Option<Source>> {
-    for part in table.peek_parts() {
-        let mut source = Source::open(part, def)?;
-        if !source.peek()?.bytes.trim_ascii().is_empty() {
-            return Ok(Some(source));
-        }
-    }
-    Ok(None)
+    settle::first_source(table.peek_parts(), def)
 }
 
 /// A bare name that is one table's partition says nothing of the other's header.
@@ -104,20 +98,9 @@ fn settle_delimiters(spec: &mut Spec, tables: &Tables) -> Result<()> {
             .as_ref()
             .map_or(files.first().map_or("", |file| &file.location.path), |source| &source.origin.file);
         check_names(files, spec, side)?;
-        let default = spec.tables[side].format_of(file).delimiter;
-        let delimiter: Delimiter = match &others[side] {
-            Some(found) if is_clear(found) => found.delimiters[0],
-            Some(found) if !spec.as_is => return Err(found.refusal(&TableId::Side(side)).at(file)),
-            _ => sources[side].as_ref().map_or(default, |source| source.format.delimiter),
-        };
-        if delimiter != default {
-            log::warn!(
-                "{file}: reading the {side} table with --{side}-delimiter {}",
-                delimiter.as_argument()
-            );
-        }
-        spec.tables[side].delimiter_is_inferred = spec.tables[side].delimiter.is_none();
-        spec.tables[side].delimiter = Some(delimiter);
+        let (def, found) = (TableDef::of(spec, side), others[side].as_ref());
+        spec.tables[side] =
+            settle::delimiter(&def, file, sources[side].as_ref(), found, found.is_some_and(is_clear))?;
     }
     Ok(())
 }
@@ -148,16 +131,10 @@ fn check_names(files: &[DataFile], spec: &Spec, side: Side) -> Result<()> {
     Ok(())
 }
 
-/// Where bad rows are let through, the first row may be one, so the width is that of most.
 fn settle_width(spec: &mut Spec, side: Side, table: &Table) -> Result<()> {
-    if spec.bad_rows != BadRows::Fail
-        && spec.tables[side].columns.is_none()
-        && let Some(mut source) = first_source(table, &TableDef::of(spec, side))?
-        && !spec.tables[side].has_header(&source.origin.partition_names())
-    {
-        let preview = Preview::new(&source.peek()?, source.format);
-        let on_a_tie = if spec.bad_rows == BadRows::Skip { preview.first_width() } else { None };
-        spec.tables[side].columns = preview.usual_width(on_a_tie).map(Columns::Count);
+    let def = TableDef::of(spec, side);
+    if let Some(mut source) = first_source(table, &def)? {
+        spec.tables[side].columns = settle::columns(&def, &mut source)?;
     }
     Ok(())
 }

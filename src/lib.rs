@@ -11,6 +11,8 @@ mod query;
 mod report;
 mod run;
 mod sample;
+#[cfg(feature = "sql")]
+mod shell_command;
 mod stream;
 mod submit;
 mod tables;

@@ -64,6 +64,8 @@ impl ReportFlags {
             account: Value::Null,
             hints: Vec::new(),
             hints_shown: 0,
+            statements: Vec::new(),
+            results_to_come: 1,
         })
     }
 }
@@ -76,6 +78,10 @@ pub struct Outcome<'a> {
     hints: Vec<String>,
     /// Those of a script's earlier statements.
     hints_shown: usize,
+    /// An entry for each statement that has ended.
+    pub statements: Vec<Value>,
+    /// The report's facts are those of the last.
+    pub results_to_come: usize,
 }
 
 impl Outcome<'_> {
@@ -112,7 +118,8 @@ impl Outcome<'_> {
         self.hints_shown = self.hints.len();
         let consequence = if has_output { "; no output was replaced" } else { "" };
         verdict.map_err(|error| Error { message: error.message + consequence, ..error })?;
-        self.begin_report()
+        self.results_to_come = self.results_to_come.saturating_sub(1);
+        if self.results_to_come == 0 { self.begin_report() } else { Ok(()) }
     }
 
     pub fn weigh(&mut self, findings: Vec<Finding>, spec: &Spec) -> Result<()> {
@@ -180,7 +187,7 @@ impl Outcome<'_> {
             .map_err(|error| if is_watched { error.unforgiven() } else { error })
             .and(self.begin_report())
             .map_err(|error| error.advised(advice));
-        if let Some(Err(error)) = self.report.map(|report| report.end(&result)) {
+        if let Some(Err(error)) = self.report.map(|report| report.end(&result, &self.statements)) {
             log::warn!("{error}");
         }
         result
@@ -195,8 +202,9 @@ fn has_rows(output: &Location, header: &[u8]) -> bool {
     }
     let is_empty = |file: &mrjoin_core::files::DataFile| {
         #[cfg(feature = "sql")]
-        if let Some(rows) = mrjoin_sql::stored_rows(file) {
-            return rows.is_ok_and(|rows| rows == 0);
+        if let Ok(Some(_)) = mrjoin_sql::recognise(file) {
+            return mrjoin_sql::StoredFile::open(file)
+                .is_ok_and(|stored| stored.groups.iter().all(|&rows| rows == 0));
         }
         let mut start = Vec::new();
         let is_read = (file.part(LineBreaks::Quoted).open)()

@@ -23,6 +23,33 @@ pub fn of_bytes(total: Option<u64>) -> ProgressBar {
     }
 }
 
+/// Shows a count of bytes that others raise, until the result is dropped.
+#[cfg(feature = "sql")]
+pub fn follow(read: std::sync::Arc<std::sync::atomic::AtomicU64>, total: u64) -> impl Sized {
+    use std::sync::atomic::Ordering::Relaxed;
+    use std::sync::mpsc::{RecvTimeoutError, channel};
+
+    struct Follower(Option<std::sync::mpsc::Sender<()>>, Option<std::thread::JoinHandle<()>>);
+
+    impl Drop for Follower {
+        fn drop(&mut self) {
+            self.0.take();
+            self.1.take().into_iter().for_each(|thread| drop(thread.join()));
+        }
+    }
+
+    let (bar, (alive, ended)) = (of_bytes(Some(total)), channel::<()>());
+    let thread = (!bar.is_hidden()).then(|| {
+        std::thread::spawn(move || {
+            while ended.recv_timeout(std::time::Duration::from_millis(250)) == Err(RecvTimeoutError::Timeout)
+            {
+                bar.set_position(read.load(Relaxed));
+            }
+        })
+    });
+    Follower(Some(alive), thread)
+}
+
 pub fn of_job() -> ProgressBar {
     bar(Some(100), "{wide_bar} {msg}")
 }

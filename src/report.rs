@@ -50,12 +50,15 @@ impl Report {
         self.begun.get_or_insert_with(write).clone()
     }
 
-    pub fn end(mut self, result: &Result<()>) -> Result<()> {
+    pub fn end(mut self, result: &Result<()>, statements: &[Value]) -> Result<()> {
         if matches!(self.begun, Some(Err(_))) {
             return Ok(());
         }
         let error = result.as_ref().err();
-        let verdict = json!({"exit_code": error.map_or(0, |error| error.kind as u8), "error": error.map(|error| &error.message)});
+        let mut verdict = json!({"exit_code": error.map_or(0, |error| error.kind as u8), "error": error.map(|error| &error.message)});
+        if !statements.is_empty() {
+            verdict["statements"] = statements.into();
+        }
         let written =
             writeln!(self.writer, "{}", &format!("{verdict:#}")[1..]).and_then(|()| self.writer.finish());
         written.context(Kind::Output, "--report").and_then(|()| self.staged.commit())

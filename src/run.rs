@@ -56,7 +56,7 @@ impl RunFlags {
     pub fn run(&self) -> Result<()> {
         machine::keep_freed_buffers();
         let (output, threads) = (self.output(), self.threads());
-        let request = Request { common: &self.common, output, threads, is_dry: self.dry_run, job: None };
+        let request = Request { common: &self.common, output, threads, is_dry: self.dry_run, cluster: None };
         if self.common.query.is_given() {
             return query::run(&request);
         }

@@ -22,7 +22,10 @@ fn run_blocks(dir: Dir, with_hadoop: bool) {
             let printed = dir
                 .sh(&format!(
                     "exec 2>&1\n{}",
-                    command.replace("cargo run --release -q --no-default-features --", "mrjoin")
+                    command.replace(
+                        "cargo run --release -q --no-default-features --bin map-join-mapper --",
+                        "map-join-mapper"
+                    )
                 ))
                 .ok()
                 .stdout;

@@ -131,3 +131,10 @@ fn the_three_tasks_carry_no_hdfs_client() {
         assert_eq!(count(program), "0\n");
     }
 }
+
+#[test]
+fn the_map_side_task_says_when_no_key_matches() {
+    let dir = Dir::new();
+    dir.sh("map-join-mapper --right pdts.txt <orders.txt").prints("").says("no key matches");
+    assert_eq!(dir.sh("map-join-mapper --right pdts.txt --on 2=1 <orders.txt").ok().stderr, "");
+}

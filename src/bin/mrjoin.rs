@@ -1,8 +1,7 @@
 use std::process::ExitCode;
 
-use clap::Parser;
 use mrjoin::Cli;
 
 fn main() -> ExitCode {
-    Cli::parse().main()
+    Cli::from_arguments(std::env::args_os()).main()
 }

@@ -32,8 +32,9 @@ pub enum Finding {
 
 #[cfg(feature = "sql")]
 impl Finding {
-    pub fn reworded(self, reword: impl Fn(String) -> String) -> Finding {
+    pub fn reworded(self, reword: impl Fn(String) -> String, is_only_a_hint: bool) -> Finding {
         match self {
+            Finding::Misread(text) | Finding::NoMatch(text) if is_only_a_hint => Finding::Hint(reword(text)),
             Finding::Misread(text) => Finding::Misread(reword(text)),
             Finding::NoMatch(text) => Finding::NoMatch(reword(text)),
             Finding::Hint(text) => Finding::Hint(reword(text)),
@@ -62,8 +63,13 @@ pub fn findings(
     let case = Case { spec, account, samples, keys, found };
     let mut findings = Vec::new();
     if has_unmatched {
-        let causes =
-            [Case::another_spelling, Case::looser_keys, Case::another_delimiter, Case::another_column];
+        let causes = [
+            Case::another_spelling,
+            Case::escaped_delimiters,
+            Case::looser_keys,
+            Case::another_delimiter,
+            Case::another_column,
+        ];
         findings.extend(causes.iter().find_map(|cause| cause(&case)));
         findings.extend(Side::BOTH.into_iter().filter_map(|side| case.marker(side)).map(Finding::Hint));
     }

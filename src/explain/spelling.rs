@@ -13,7 +13,7 @@ use mrjoin_core::side::Side;
 use mrjoin_core::spec::TableSpec;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Case, Finding, keys_of};
+use super::{Case, Finding, found_in, keys_of};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Spelling {
@@ -120,6 +120,30 @@ impl Spelling {
 impl Case<'_> {
     pub fn another_spelling(&self) -> Option<Finding> {
         Side::BOTH.into_iter().filter(|&side| self.unmatched(side) > 0.0).find_map(|side| self.misspelt(side))
+    }
+
+    /// A backslash before a delimiter cuts the key short, or moves it, if escapes are off.
+    pub fn escaped_delimiters(&self) -> Option<Finding> {
+        Side::BOTH.into_iter().filter(|_| self.matches_nothing()).find_map(|side| {
+            let (table, sample) = (&self.spec.tables[side], &self.samples[side]);
+            let ([key], false) =
+                (&table.key[..], Spelling::Escapes.is_ruled_out(table, sample.schema.format))
+            else {
+                return None;
+            };
+            let escaped = sample.column_as(
+                Format { escapes: true, quotes: false, ..sample.schema.format },
+                sample.schema.resolve(side, key).ok()?,
+            );
+            let plain = sample.column_as(sample.schema.format, sample.schema.resolve(side, key).ok()?);
+            let others = &self.keys[side.other()];
+            (found_in(&escaped, others) > found_in(&plain, others)).then(|| {
+                Finding::Misread(format!(
+                    "no key matches, since the {side} table has backslashes before its delimiters; \
+                     use --{side}-escapes --{side}-no-quotes, or --{side}-no-escapes if they are text"
+                ))
+            })
+        })
     }
 
     fn misspelt(&self, side: Side) -> Option<Finding> {

@@ -16,8 +16,16 @@ pub struct QueryFlags {
     pub table: Vec<(String, String)>,
 
     /// Fills ${hivevar:NAME} and ${NAME}; repeatable
-    #[arg(long, visible_alias = "hiveconf", value_name = "NAME=VALUE", requires = "sql", value_parser = parse_pair)]
+    #[arg(long, value_name = "NAME=VALUE", requires = "sql", value_parser = parse_pair)]
     pub hivevar: Vec<(String, String)>,
+
+    /// A setting, as by SET, which also fills ${hiveconf:NAME}; repeatable
+    #[arg(long, value_name = "NAME=VALUE", requires = "sql", value_parser = parse_pair)]
+    pub hiveconf: Vec<(String, String)>,
+
+    /// Run a query as it was bound, as the tests do to check the optimiser.
+    #[arg(long, hide = true)]
+    pub unoptimised: bool,
 
     /// The Hive metastore [default: hive.metastore.uris in hive-site.xml]
     #[arg(long, value_name = "thrift://HOST:PORT", requires = "sql")]
@@ -26,7 +34,7 @@ pub struct QueryFlags {
 
 const OF_TWO_TABLES: [&str; 6] = ["inputs", "left", "right", "on", "how", "select"];
 
-fn parse_pair(text: &str) -> Result<(String, String), &'static str> {
+pub fn parse_pair(text: &str) -> Result<(String, String), &'static str> {
     let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
     pair.map(|(name, value)| (name.into(), value.into())).ok_or("expected a name, an equals sign and a value")
 }

@@ -2,7 +2,7 @@
 
 mod flags;
 #[cfg(feature = "sql")]
-mod runner;
+mod front;
 #[cfg(feature = "sql")]
 mod script;
 #[cfg(feature = "sql")]
@@ -12,12 +12,19 @@ mod without_sql;
 
 pub use flags::QueryFlags;
 #[cfg(feature = "sql")]
-pub use script::{advice, has_columnar, join, run};
+pub use flags::parse_pair;
+#[cfg(feature = "sql")]
+pub use front::CommandFront;
+use mrjoin_core::error::Result;
+use mrjoin_core::spec::Spec;
+#[cfg(feature = "sql")]
+pub use script::{OnCluster, advice, has_columnar, join, read_script, run};
 #[cfg(not(feature = "sql"))]
-pub use without_sql::{has_columnar, join, run};
+pub use without_sql::{OnCluster, has_columnar, join, run};
 
 use crate::common::CommonFlags;
-use crate::submit::JobFlags;
+
+pub type FindCluster<'a> = dyn Fn(&Spec) -> Result<OnCluster> + Sync + 'a;
 
 /// What `run` or `submit` asks for.
 #[cfg_attr(not(feature = "sql"), expect(dead_code))]
@@ -27,5 +34,5 @@ pub struct Request<'a> {
     /// For what runs on this machine.
     pub threads: usize,
     pub is_dry: bool,
-    pub job: Option<&'a JobFlags>,
+    pub cluster: Option<&'a FindCluster<'a>>,
 }

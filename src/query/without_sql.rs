@@ -7,6 +7,8 @@ use super::Request;
 use crate::outcome::Outcome;
 use crate::tables::Tables;
 
+pub struct OnCluster;
+
 pub fn run(_: &Request) -> Result<()> {
     bail!(
         Usage,

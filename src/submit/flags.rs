@@ -29,7 +29,7 @@ pub struct JobFlags {
     #[arg(long, default_value = "auto")]
     pub strategy: StrategyFlag,
 
-    /// The number of reducers of a reduce-side join [default: from the input's size]
+    /// The number of reducers of a reduce-side join, or of partitions of a query's shuffle [default: from the input's size]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     reducers: Option<u32>,
 
@@ -84,6 +84,10 @@ pub struct JobFlags {
     /// The executables to ship, if the nodes need another build [default: those beside mrjoin]
     #[arg(long, value_name = "FOLDER", env = "MRJOIN_TASK_DIR")]
     pub task_dir: Option<PathBuf>,
+
+    /// Run a query's stages in this process, as the tests do.
+    #[arg(long, hide = true)]
+    pub in_process: bool,
 }
 
 impl JobFlags {

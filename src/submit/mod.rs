@@ -24,4 +24,4 @@ mod task_list;
 pub use direct::DirectFlags;
 pub use flags::{JobFlags, SubmitFlags};
 #[cfg(feature = "sql")]
-pub use stages::{Jobs, StageFlags};
+pub use stages::StageFlags;

@@ -33,12 +33,16 @@ use crate::tables::Tables;
 impl SubmitFlags {
     pub fn run(&self) -> Result<()> {
         let output = self.output.as_deref();
+        #[cfg(feature = "sql")]
+        let cluster = |spec: &Spec| self.job.on_cluster(spec.memory, !self.common.query.is_given());
+        #[cfg(not(feature = "sql"))]
+        let cluster = |_: &Spec| Ok(query::OnCluster);
         let request = Request {
             common: &self.common,
             output,
             threads: run::cores(),
             is_dry: self.job.dry_run,
-            job: Some(&self.job),
+            cluster: Some(&cluster),
         };
         if self.common.query.is_given() {
             return query::run(&request);

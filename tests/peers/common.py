@@ -29,6 +29,6 @@ def spark(**settings):
 
 
 def conclude(differences, checked):
-    print(*differences[:60], sep="\n")
+    print(*differences[:600], sep="\n")
     print(f"{len(differences)} of {checked} differ")
     sys.exit(1 if differences or not checked else 0)

@@ -106,7 +106,9 @@ def partitions_have_their_own_places_and_formats():
     # A partition keeps the format that its table had when it was added.
     run("alter table shop.mixed set serdeproperties ('field.delim'='|'); insert into shop.mixed values (5, 'e', 5)")
     assert ours("select * from shop.mixed") == [["1", "a", "1"], ["4", "d", "2"], ["5", "e", "5"]]
-    refused("insert overwrite table shop.mixed partition (p=1) select 1, 'x'", "another format")
+    refused("insert into table shop.mixed partition (p=1) select 1, 'x'", "another format")
+    assert ours("insert overwrite table shop.mixed partition (p=1) select 1, 'x'") == []
+    assert in_spark("refresh table shop.mixed; select * from shop.mixed where p = 1") == [["1", "x", "1"]]
     assert ours("select * from 'hdfs:///as-orc'") == [["3", "c"]]
 
 
@@ -126,11 +128,30 @@ def what_cannot_be_done_is_refused_by_name():
         create table shop.acid (n int) clustered by (n) into 2 buckets stored as orc tblproperties ('transactional'='true');
         create table shop.seq (n int) stored as sequencefile""")
     refused("insert overwrite table shop.buckets select 1", "bucketed")
-    refused("insert overwrite table shop.sales partition (day='x') select 1, 1, 1, null", "ORC")
     refused("select * from shop.acid", "transactional")
     refused("select * from shop.seq", "SequenceFile")
-    refused("select * from shop.products", "tags", "array")
     refused("select * from shop.produts", "nearest is products")
+
+
+def run_changes_no_definition():
+    run("create external table shop.logs (n int) partitioned by (day string) stored as textfile location '/logs'")
+    subprocess.run("hadoop fs -mkdir /logs/day=2 && echo 7 | hadoop fs -put - /logs/day=2/f", shell=True, check=True)
+    assert ours("select * from shop.logs") == []
+    assert ours("msck repair table shop.logs; select * from shop.logs") == [["7", "2"]]
+    assert in_spark("show partitions shop.logs") == []
+    anew = "create table shop.customers (s string) stored as parquet location 'hdfs:///user/hive/warehouse/shop.db/customers'"
+    refused(f"drop table shop.customers; {anew}; insert overwrite table shop.customers select 'x'", "mrjoin hive")
+    agree("select * from shop.customers")
+
+
+def what_spark_keeps_in_properties_counts():
+    run("""use shop; create table base (buyer string, seller string) using parquet; create view deal as select * from base;
+        drop table base; create table base (seller string, buyer string) using parquet; insert into base values ('s', 'b');
+        create table padded (c char(4)) using parquet partitioned by (p char(3)); insert into padded values ('ab', 'x');
+        create table defaulted (n int, status string default 'new') using parquet; use default""")
+    agree("select buyer, seller from shop.deal")
+    agree("select length(c), c = 'ab ', c like 'ab', p from shop.padded where p = 'x'")
+    refused("select * from shop.defaulted", "DEFAULT")
 
 
 def statistics_do_not_outlive_the_rows():
@@ -218,6 +239,8 @@ CHECKS = [
     partitions_have_their_own_places_and_formats,
     views_and_printed_declarations,
     what_cannot_be_done_is_refused_by_name,
+    run_changes_no_definition,
+    what_spark_keeps_in_properties_counts,
     statistics_do_not_outlive_the_rows,
     every_flat_type_from_every_writer,
     orc_from_other_time_zones,

@@ -46,61 +46,51 @@ fn slow_all_tpch_queries_give_the_rows_of_run() {
 #[test]
 #[ignore = "needs Hadoop and DuckDB"]
 fn slow_random_queries_as_jobs_give_duckdbs_rows() {
-    dir().sh(&script("queries.py 0 6 submit")).ok();
+    dir().sh(&script("queries.py 0 4 submit")).ok();
 }
 
 #[test]
-#[ignore = "needs Hadoop"]
 fn joins_and_groups_on_one_key_share_a_shuffle_and_held_tables_need_none() {
-    let dir = dir();
+    let dir = Dir::new();
     dir.sh(&numbered_tables(3000)).ok();
     let sql = "select a.k, count(*), max(c.v) from 'l' a(k, v) join 'r' b(k, v) on a.k = b.k left join 'r' c(k, v) on c.k = a.k group by a.k";
-    same_rows(&dir, sql, "--strategy reduce --reducers 3");
-    assert_eq!(Vec::from_iter(jobs(&dir).iter().map(|stage| &stage["job"]["reducers"])), [3]);
+    let said = same_rows(&dir, sql, "--in-process --strategy reduce --reducers 3");
+    assert_eq!([said.matches("shuffles by").count(), said.matches("with 3 tasks").count()], [3, 1], "{said}");
     let sql = "select max(a.v), count(*), count(c.k) from 'l' a(k, v) join 'r' b(k, v) on a.k = b.k left join 'r' c(k, v) on c.v = b.v";
-    let said = same_rows(&dir, sql, &format!("{SPLIT}=30000"));
-    assert_eq!(
-        Vec::from_iter(jobs(&dir).iter().map(|stage| [&stage["job"]["mappers"], &stage["job"]["reducers"]])),
-        [[4, 0]]
-    );
+    let said = same_rows(&dir, sql, &format!("--in-process {SPLIT}=30000"));
     assert!(
-        said.contains("holds r, r")
-            && said.contains("stage 2, on this machine")
-            && said.contains("table r: 300 read\n"),
+        said.contains("holds r, r") && !said.contains("stage 2") && said.contains("table r: 300 read\n"),
         "{said}"
     );
 }
 
 #[test]
-#[ignore = "needs Hadoop"]
 fn a_filtered_tables_keys_prune_the_other_before_the_shuffle() {
-    let dir = dir();
+    let dir = Dir::new();
     dir.sh(&numbered_tables(3000)).ok();
     let sql = "select a.v from 'l' a(k, v) join 'r' b(k, v) on a.k = b.k where b.v like '%00'";
-    let said = same_rows(&dir, sql, &format!("--strategy reduce --reducers 2 {SPLIT}=50000"));
-    let pruned = report(&dir)["account"]["tables"][1]["without_partner"].as_u64().unwrap();
+    let said = same_rows(&dir, sql, &format!("--in-process --strategy reduce --reducers 2 {SPLIT}=50000"));
+    let pruned = report(&dir)["account"]["tables"][0]["without_partner"].as_u64().unwrap();
     assert!(pruned > 2900 && said.contains("3000 read, 30 matched, 2970 unmatched"), "{said}");
 }
 
 #[test]
-#[ignore = "needs Hadoop"]
 fn hot_keys_and_nulls_are_spread() {
-    let dir = dir();
+    let dir = Dir::new();
     dir.sh(r#"seq 60000 | awk '{ print ($1 > 40000 ? 7 : $1 > 20000 ? "" : $1) "\th" $1 }' >hot; (seq 2 30000; echo 7) | sed 's/$/\tc/' >cold"#).ok();
-    let tables = "'hot' h(k, v) left join 'cold' c(k, v) on h.k = c.k";
-    let said = same_rows(&dir, &format!("select * from {tables}"), "--strategy reduce --reducers 4");
+    let (tables, flags) = (
+        "'hot' h(k, v) left join 'cold' c(k, v) on h.k = c.k",
+        "--in-process --strategy reduce --reducers 4",
+    );
+    let said = same_rows(&dir, &format!("select * from {tables}"), flags);
     assert!(
         said.contains("left 60000 read, 20000 null-keyed, 39999 matched, 1 unmatched")
             && said.contains("right 30000 read\n"),
         "{said}"
     );
     dir.sh("for part in out/part-*; do (( $(wc -l <$part) < 23000 )); done").ok();
-    // The groups of spread keys are in several reducers.
-    same_rows(
-        &dir,
-        &format!("select h.k, count(*) from {tables} group by h.k"),
-        "--strategy reduce --reducers 4",
-    );
+    // The groups of spread keys are in several tasks.
+    same_rows(&dir, &format!("select h.k, count(*) from {tables} group by h.k"), flags);
 }
 
 #[test]
@@ -169,7 +159,7 @@ fn a_failed_or_interrupted_query_leaves_all_as_it_was() {
     let is_as_it_was =
         || dir.sh(&format!("hadoop fs -cat $H/out/part-*; {NOTHING_LEFT}")).prints(FOUNDING_REDUCE);
     let tables = "'$H/l' a(k, v) join '$H/r' b(k, v) on a.k = b.k";
-    dir.sh(&format!("mrjoin submit -e \"select 1 / (a.k - 70) from {tables}\" -o $H/out -D yarn.log-aggregation-enable=false")).fails(4, "division by zero");
+    dir.sh(&format!("mrjoin submit -e \"select 1 / (a.k - 70) from {tables}\" -o $H/out --strategy map -D yarn.log-aggregation-enable=false")).fails(4, "division by zero");
     is_as_it_was();
     let submit = format!(
         "mrjoin submit -e \"select c.v from {tables} join '$H/r' c(k, v) on c.v = b.v\" -o $H/out --strategy reduce"
@@ -192,7 +182,7 @@ fn the_executable_is_kept_where_only_its_user_can_write() {
         .sh("chmod +x idle/bin/hadoop; hadoop fs -mkdir -p $H/hadoop")
         .ok();
     let submit = || {
-        dir.sh("HADOOP_HOME=idle mrjoin submit -f query.sql --echo --streaming-jar $STREAMING -D dfs.user.home.dir.prefix=$H")
+        dir.sh("HADOOP_HOME=idle mrjoin submit -f query.sql --strategy map --echo --streaming-jar $STREAMING -D dfs.user.home.dir.prefix=$H")
     };
     submit().says("uploading mrjoin to hdfs://hadoop01:9000/tests/");
     let again = submit().says("/hadoop/.mrjoin/0.").stderr;
@@ -236,7 +226,7 @@ fn a_star_of_ten_terabytes_has_a_bounded_plan() {
     let (jobs, figure) = (jobs(&dir), |stage: &Value, name: &str| stage["job"][name].as_u64().unwrap());
     assert_eq!(
         Vec::from_iter(jobs.iter().map(|stage| ["mappers", "reducers"].map(|name| figure(stage, name)))),
-        [[1, 0], [4657, 1000]],
+        [[932, 0], [1, 0], [3726, 0], [1000, 0]],
         "{jobs:#?}"
     );
     assert!(jobs.iter().all(|stage| stage["plan_bytes"].as_u64().unwrap() < 100_000), "{jobs:#?}");

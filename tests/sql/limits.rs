@@ -20,15 +20,7 @@ fn statements_past_a_limit_are_refused() {
     dir.sql(&format!("select {}1{}", "(".repeat(501), ")".repeat(501)), "").fails(2, "limit of 500");
     dir.sql(&format!("select 1{}", " + 1".repeat(501)), "").fails(2, "limit of 500");
     dir.sql(&format!("select {}1{}", "(".repeat(490), ")".repeat(490)), "").prints("1\n");
-    let doubling: Vec<_> = (1..40)
-        .map(|n| format!("t{n} as (select * from t{0} union all select * from t{0})", n - 1))
-        .collect();
-    dir.sql(&format!("with t0 as (select 1), {} select * from t39", doubling.join(", ")), "")
-        .fails(2, "limit of 1000");
-    dir.sql(&format!("select {}1{}", "nullif(".repeat(30), ", 2)".repeat(30)), "").fails(2, "limit of 8000");
-    dir.sql(&format!("{}select 1{}", "select 1 where 1 not in (".repeat(30), ")".repeat(30)), "")
-        .fails(2, "limit of 1000");
-    dir.sql("create view v as select * from v; select * from v", "").fails(2, "names itself");
+    dir.sql("create view v as select * from v; select * from v", "").fails(2, "uses itself");
 }
 
 #[test]
@@ -83,4 +75,60 @@ fn a_join_without_an_equality_spills_too() {
         .ok();
     let sql = "select count(*), max(length(v)) from 't' t(k, v) where k < 0 or exists (select 1 from 'u' u(w) where k > w)";
     dir.sql(sql, "--memory 8m --threads 1").prints("99995\t300\n");
+}
+
+#[test]
+fn planning_is_near_linear_in_chains() {
+    let mut dir = Dir::new();
+    dir.patience /= 10;
+    dir.sh("seq 100 >t").ok();
+    let chain = |query: &str| {
+        let links = (1..200).map(|n| format!("c{n} as ({})", query.replace("LAST", &format!("c{}", n - 1))));
+        format!(
+            "with c0 as (select k + 0 as k from 't' t(k)), {} select count(*) from c199 where k > 3",
+            Vec::from_iter(links).join(", ")
+        )
+    };
+    dir.sql(&chain("select case when k > 5 then k - 1 else k end as k from LAST"), "").prints("97\n");
+    dir.sql(&chain("select k from LAST union select k from LAST"), "").prints("97\n");
+    for function in ["nvl", "nullif"] {
+        dir.sql(
+            &format!(
+                "select count({}k + 0{}) from 't' t(k)",
+                format!("{function}(").repeat(100),
+                ", 0)".repeat(100)
+            ),
+            "",
+        )
+        .prints("100\n");
+    }
+    let joins = String::from_iter((1..40).map(|n| format!(" full join 't' t{n}(k) using (k)")));
+    dir.sql(&format!("select count(k) from 't' t0(k){joins}"), "").prints("100\n");
+    dir.sql(&format!("{}select 1{}", "select 1 where 1 not in (".repeat(31), ")".repeat(31)), "").prints("");
+}
+
+#[test]
+fn wide_parquet_rows_and_distinct_aggregates_spill_with_few_files_and_addresses() {
+    let dir = Dir::new();
+    dir.sh("seq 300000 >n").ok();
+    dir.sql("select n + 0 as id, repeat(md5(n), 8) as s from 'n' t(n)", "-o w.parquet").ok();
+    let bounded = |sql: &str, rest: &str| {
+        dir.write("q", sql).sh(&format!(
+            "(ulimit -n 20 -v 1200000; mrjoin run -f q --memory 16m --threads 2 --no-output-header) {rest}"
+        ))
+    };
+    bounded("select s, id from 'w.parquet' order by s", "| tee sorted | wc -l; sort -c sorted")
+        .prints("300000\n");
+    bounded("select count(distinct s), count(distinct id), count(distinct id % 7) from 'w.parquet'", "")
+        .prints("300000\t300000\t7\n");
+}
+
+#[test]
+fn long_values_come_a_few_at_a_time() {
+    let dir = Dir::new();
+    dir.write("q", "select sum(length(repeat(n, 300000))) from 't' t(n)").sh("seq 100 499 >t").ok();
+    let idle = dir.peak_memory("mrjoin run -e \"select count(*) from 't'\"");
+    let peak = dir.peak_memory("mrjoin run -f q --memory 16m -o out");
+    assert!(peak < idle + 120, "{peak} MiB, beside {idle}");
+    dir.sh("cat out").prints("360000000\n");
 }

@@ -4,9 +4,11 @@ mod cases;
 mod hosts;
 mod jobs;
 mod limits;
+mod meaning;
 mod outputs;
 mod peers;
 mod queries;
+mod scripts;
 
 use crate::util::{Dir, Ran};
 

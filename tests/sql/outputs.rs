@@ -67,7 +67,7 @@ fn a_bad_result_leaves_the_old_one() {
 fn partitions_never_lose_or_double_rows() {
     let dir = Dir::new();
     let alike = "select * from (values (1, null), (2, 'A'), (3, '__HIVE_DEFAULT_PARTITION__')) t(n, k)";
-    dir.sql(alike, "-o out --partition-by k").fails(4, "would share the partition");
+    dir.sql(alike, "-o alike --partition-by k; cat alike/*/part-*").gives("1\n2\n3\n");
     dir.sql("select 1 as a, 2 as b", "-o out --partition-by a").ok();
     dir.sql("select 1 as a, 2 as b", "-o out --partition-by b").fails(8, "only partitions by b");
     dir.sql("select 1 as a, 2 as b", "-o new --partition-by a,a").fails(2, "each column once");
@@ -80,4 +80,54 @@ fn partitions_never_lose_or_double_rows() {
         .write("old.csv", "1,Rex\n")
         .sql("select * from 'empty.csv'", "-o old.csv")
         .fails(9, "--min-rows 0");
+}
+
+#[test]
+fn an_input_that_the_plan_never_reads_is_not_replaced() {
+    let dir = Dir::new();
+    dir.write("a.csv", "n\n1\n2\n").write("in/t.csv", "n\n3\n4\n");
+    for table in ["in/t.csv", "in/*.csv"] {
+        let sql = format!("select n from 'a.csv' union all select n from '{table}' where 'full' = 'append'");
+        dir.sql(&sql, "-o in/t.csv").fails(8, "would replace the input");
+    }
+    dir.sh("cat in/t.csv").prints("n\n3\n4\n");
+}
+
+#[test]
+fn a_partition_is_replaced_whatever_the_case_of_its_column() {
+    let dir = Dir::new();
+    dir.sql("select 1 as n, 'Oslo' as city", "-o out --partition-by City").ok();
+    dir.sql("select 2 as n, 'Oslo' as city", "-o out --partition-by city; cat out/*/part-*").prints("2\n");
+}
+
+#[test]
+fn a_local_directory_is_on_this_machine_under_submit() {
+    let dir = Dir::new();
+    dir.write("query.sql", "insert overwrite local directory 'exports' select 1");
+    dir.sh("mrjoin submit -f query.sql --fs s3a://nowhere; cat exports/part-*").prints("1\n");
+}
+
+#[test]
+fn a_null_alone_in_its_row_is_read_back() {
+    let dir = Dir::new();
+    for file in ["n.csv", "n.tsv"] {
+        dir.sql("select * from (values (1), (null), (3)) t(x)", &format!("-o {file}")).ok();
+        dir.sql(&format!("select count(*), count(x) from '{file}' t(x)"), "--output-delimiter tab")
+            .prints("3\t2\n");
+    }
+}
+
+#[test]
+fn a_parquet_file_that_is_replaced_in_mid_run_is_an_error() {
+    let dir = Dir::new();
+    dir.sh("seq 2000000 >n").ok();
+    for version in [1, 2] {
+        dir.sql(
+            &format!("select n + 0 as n, {version} as v from 'n' t(n)"),
+            &format!("-o {version}.parquet --threads 1 --memory 8m"),
+        )
+        .ok();
+    }
+    let swap = "{ head -c 1 >/dev/null; mv 2.parquet 1.parquet; cat >/dev/null; }";
+    dir.sql("select * from '1.parquet'", &format!("--threads 1 | {swap}")).fails(3, "changed");
 }

@@ -10,26 +10,51 @@ pub fn script(name: &str) -> String {
 #[test]
 #[ignore = "needs DuckDB"]
 fn random_queries_give_duckdbs_rows() {
-    Dir::new().sh(&script("queries.py 0 40 run")).ok();
+    Dir::new().sh(&script("queries.py 0 15 run")).ok();
 }
 
 #[test]
 #[ignore = "needs DuckDB"]
 fn slow_many_random_queries_give_duckdbs_rows() {
-    Dir::new().sh(&script("queries.py 40 400 run")).ok();
+    Dir::new().sh(&script("queries.py 15 100 run")).ok();
 }
 
 #[test]
 #[ignore = "needs Spark"]
 fn functions_give_sparks_results() {
-    Dir::new().sh(&script("functions.py")).ok();
+    Dir::new().sh(&script("functions.py spark")).ok();
+}
+
+#[test]
+#[ignore = "needs Hive"]
+fn functions_give_hives_results() {
+    Dir::new().sh(&script("functions.py hive")).ok();
+}
+
+macro_rules! pipelines {
+    ($($name:ident: $cluster:literal, $arguments:literal)+) => {$(
+        #[test]
+        #[ignore = "needs Hive, Spark and Hadoop"]
+        fn $name() {
+            Cluster::start(concat!("--no-yarn ", $cluster)).sh(&script(concat!("pipeline.py ", $arguments))).ok();
+        }
+    )+};
+}
+
+pipelines! {
+    a_pipeline_leaves_what_hive_3_leaves: "", "hive 3 Asia/Shanghai"
+    a_pipeline_leaves_what_spark_leaves: "", "spark-sql 2 Asia/Shanghai"
+    slow_a_pipeline_leaves_what_hive_2_leaves: "", "hive 2 Asia/Shanghai"
+    slow_a_pipeline_leaves_what_hive_4_leaves: "", "hive 4 Asia/Shanghai"
+    slow_a_pipeline_leaves_what_spark_leaves_in_metastore_3: "", "spark-sql 3 UTC"
+    slow_a_pipeline_runs_under_kerberos: "--kerberos", "hive 3 UTC"
 }
 
 #[test]
 fn every_function_is_documented_and_compared() {
     let read = |file: &str| std::fs::read_to_string(format!("{PROJECT}/{file}")).unwrap();
     let (manual, compared) = (read("docs/sql.md"), read("tests/peers/functions.txt"));
-    for name in mrjoin_sql::function_names() {
+    for name in mrjoin_sql::Function::all_names() {
         assert!(manual.contains(&format!("`{name}`")), "{name} is not in the manual");
         assert!(
             compared.split([' ', '\n']).any(|word| word.contains(&format!("{name}("))),

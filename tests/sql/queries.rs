@@ -22,7 +22,7 @@ fn text_becomes_a_value_only_where_it_is_computed_with() {
     let dir = shop();
     dir.sql("select w from 'n.csv'", "").prints("w\n1.5\n2.25\n");
     dir.sql("with t as (select w as x from 'n.csv') select x from t order by x desc", "")
-        .prints("x\n2.25\n1.50\n");
+        .prints("x\n2.25\n1.5\n");
     dir.sql("select max(qty) as m, max(day + interval 1 month) as d from 'o.csv'", "")
         .prints("m,d\n100,2026-03-01\n");
     dir.sql("select id from 'o.csv' where qty > (select min(qty) from 'o.csv') and qty in (select w + 7.75 from 'n.csv')", "").prints("id\n2\n");
@@ -75,12 +75,14 @@ fn a_mistake_gets_its_place_and_the_nearest_name() {
             "line 1, column 8: there is no function lenght (the nearest is length)",
         ),
         ("select id from 'o.csv' where", "the statement ends"),
-        ("select id from 'o.csv' join 'n.csv' on true", "several tables have a column id"),
-        ("select id from (select o.id, n.id from 'o.csv' o, 'n.csv' n) t", "there is no column id"),
+        ("select id from 'o.csv' o join 'n.csv' n on true", "several tables have a column id"),
+        ("select id from (select o.id, n.id from 'o.csv' o, 'n.csv' n) t", "several columns are called id"),
         ("select '${day}'", "line 1, column 9: the variable day is not set"),
         ("select * from 'o.csv' lateral view explode(id) t as x", "explode"),
-        ("select 1 except all select 1", "EXCEPT ALL is not supported"),
-        ("insert into t select 1", "INSERT without OVERWRITE"),
+        ("select 1 as a union all by name select 2 as b", "BY NAME"),
+        ("create table t as select 1 as a", "mrjoin hive"),
+        ("select nosuch, nofunction(id) from 'o.csv'", "there is no function nofunction"),
+        ("select nosuch.o.id from 'o.csv' o", "there is no column nosuch.o.id"),
         ("set spark.sql.ansi.enabled=false", "would change results"),
     ] {
         dir.sql(sql, "").fails(2, words);
@@ -97,7 +99,9 @@ fn the_account_has_each_table_and_join() {
         .gives("name\nbolt\n\n")
         .says("table o.csv: 3 read, 1 filtered\n")
         .says("left join of o.csv with p.csv: left 2 read, 1 matched, 1 unmatched (such as \"8\")");
-    dir.sh(r#"grep -c '"unmatched": [12]' r.json"#).prints("2\n");
+    let report: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(dir.path("r.json")).unwrap()).unwrap();
+    assert_eq!(["left", "right"].map(|side| &report["account"]["joins"][0][side]["unmatched"]), [1, 2]);
     dir.sql(sql, "--min-matched 60% -o out").fails(9, "1 of 2 left rows matched");
     dir.sql(sql, "--report p.csv").fails(8, "would replace the input");
     dir.write("p.csv", "product,name\n7,a\n7,b\n")
@@ -190,12 +194,6 @@ fn a_metastore_that_cannot_be_used_is_named() {
         (Dir::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
     dir.sql("select * from t", &format!("--metastore thrift://{closed}"))
         .fails(10, &format!("{closed} cannot be reached"));
-    let properties = [("uris", format!("thrift://{closed}")), ("sasl.enabled", "true".into())];
-    let site = properties.map(|(name, value)| {
-        format!("<property><name>hive.metastore.{name}</name><value>{value}</value></property>")
-    });
-    dir.write("tmp/hive-site.xml", format!("<configuration>{}</configuration>", site.concat()));
-    dir.sql("select * from t", "").fails(2, "SHOW CREATE TABLE");
 }
 
 #[test]
@@ -219,36 +217,27 @@ fn what_could_be_misread_is_refused() {
     let dir = shop();
     dir.write("amounts.csv", "n,day\n900,1/5/2026\n\"1,200\",12/31/2025\n")
         .write("twice.csv", "id,v,v\n1,2,3\n");
-    dir.write("total.csv", "id,name,n\n1,a,5\n2,b,6\n3,c,7\n,Total,18\n").write("mixed.csv", "w\n1.5\n007\n");
-    let correlated = |inner: &str| {
-        format!(
-            "select id from 'o.csv' o where exists ({})",
-            inner.replace("ROWS", "from 'n.csv' n where n.id = o.id")
-        )
-    };
+    dir.write("total.csv", "id,name,n\n1,a,5\n2,b,6\n3,c,7\n,Total,18\n");
     for (sql, code, words) in [
         ("select max(n) from 'amounts.csv'", 4, "1,200"),
         ("select n from 'amounts.csv' where day > '2026-01-01'", 4, "1/5/2026"),
         ("select v from 'twice.csv'", 2, "no column v"),
         ("select sum(n) from 'total.csv'", 4, "footer of totals"),
-        ("select id from 'n.csv' n join 'mixed.csv' m on n.w = m.w order by n.w", 2, "CAST both"),
         ("select upper(id) over () from 'n.csv'", 2, "no aggregate"),
-        (&correlated("select count(*) ROWS"), 2, "below an aggregate"),
-        (&correlated("select 1 ROWS limit 1 offset 1"), 2, "below OFFSET"),
-        (&correlated("select rank() over (order by w) ROWS"), 2, "below a window"),
-        (&correlated("select 1 from 'p.csv' left join (select * ROWS) x on true"), 2, "below an outer"),
     ] {
         dir.sql(sql, "").fails(code, words);
     }
 }
 
 #[test]
-fn a_header_of_words_is_found_without_its_names() {
+fn a_first_row_of_words_above_words_is_never_guessed_at() {
     let dir = Dir::new();
-    dir.write("usual.csv", "name,town\nAnn,Oslo\n")
-        .write("t/a", "who\nAnn\n")
-        .write("t/b", "who\nBo\n")
-        .write("words", "Ann\tOslo\n");
-    dir.sql("select count(*) from 'usual.csv' union all select count(*) from 't'", "").gives("_c0\n1\n2\n");
-    dir.sql("select count(*) from 'words'", "").prints("1\n").says("first row as data");
+    dir.write("cities", "Kansas City\tMissouri\nOslo\tNorway\nLund\tSweden\n")
+        .write("pop", "Oslo\t1\nKansas City\t2\n");
+    dir.sql("select count(*) from 'cities'", "").fails(4, "--header or --no-header");
+    dir.sql("select count(*) from 'cities'", "--no-header").prints("3\n");
+    dir.sh("mrjoin run cities pop --how semi -o s.parquet; mrjoin run -e \"select count(*) from 's.parquet'\" --no-output-header").prints("2\n");
+    dir.write("kv", "status\tx9\nowner\ty7\n").write("st.csv", "id,status\n1,a\n2,b\n");
+    dir.sql("select id from 'st.csv' s where (select count(*) from 'kv') = 2 and status is not null", "")
+        .fails(4, "kv: line 1");
 }

@@ -38,6 +38,17 @@ pub fn for_each<T>(threads: usize, items: impl Iterator<Item = T> + Send, work: 
     repeat(&mut vec![(); threads], |()| Ok(next().map(&work).is_some())).expect("no step fails");
 }
 
+/// Like `for_each`, for work that can fail. The first error ends it.
+pub fn try_for_each<T>(
+    threads: usize,
+    items: impl ExactSizeIterator<Item = T> + Send,
+    work: impl Fn(T) -> Result<()> + Sync,
+) -> Result<()> {
+    let (threads, items) = (threads.min(items.len()).max(1), Mutex::new(items));
+    let next = || lock(&items).next();
+    repeat(&mut vec![(); threads], |()| next().map(&work).transpose().map(|done| done.is_some()))
+}
+
 /// For a lock that threads take in turn for some microseconds, which is less than it costs to sleep and wake.
 pub fn lock_soon<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     let attempt = |_| mutex.try_lock().inspect_err(|_| (0..8).for_each(|_| std::hint::spin_loop())).ok();

@@ -1,45 +1,36 @@
-//! SQL. DataFusion parses, binds, optimises and evaluates; the scan and every equi-join are ours.
+//! Carries a script's statements out. `docs/architecture.md` is the map of the crates below this one.
 //!
-//! Each module imports only those above it. `docs/architecture.md` is the map.
+//! Each module imports only those above it.
 
-mod failure;
+mod key_source;
 
-mod values;
+mod account;
 
-mod semantics;
+mod front;
 
-mod syntax;
+mod direct;
+mod guard;
 
-mod text;
-
-mod columnar;
-mod metastore;
-
-mod catalog;
-
-mod exec;
-
-pub mod output;
-
-mod pool;
-
-mod engine;
-
-mod planner;
-
-mod from_flags;
 mod target;
 
-pub mod stages;
-
-mod query;
 mod session;
 
-pub use columnar::{recognise, stored_rows};
-pub use engine::on_a_deep_stack;
-pub use exec::account::{JoinAccount, QueryAccount, TableAccount};
-pub use query::Query;
-pub use session::{Options, OutputFormat, Session};
-pub use syntax::expressions::function_names;
-pub use syntax::{Script, Statement};
-pub use target::Target;
+mod runner;
+
+mod query;
+
+mod statements;
+
+mod script;
+
+pub use account::{JoinAccount, QueryAccount, TableAccount};
+pub use front::{Ending, Front, Opened, Options, OutputFormat};
+pub use key_source::{KeySource, TextTable};
+pub use mrjoin_engine::on_a_deep_stack;
+pub use mrjoin_expr::Function;
+pub use mrjoin_formats::{StoredFile, recognise};
+pub use mrjoin_syntax::Variables;
+pub use mrjoin_values::{Engine, Zone};
+pub use mrjoin_warehouse::{Catalog, Options as CatalogOptions, Places, Settings};
+pub use script::Script;
+pub use session::Session;

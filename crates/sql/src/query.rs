@@ -1,89 +1,349 @@
-//! A query that is planned, and ready to run.
+//! From a query to its rows in their place: binds it, brings it into its output's columns, and runs it.
 
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::rc::Rc;
 use std::sync::Arc;
 
-use datafusion::physical_plan::ExecutionPlan;
-use mrjoin_core::error::Result;
-use mrjoin_core::join::Budget;
+use mrjoin_core::error::{Context, Kind, Result, bail};
+use mrjoin_core::files::{DataFile, FileType, STANDARD_OUTPUT, Status, list_table};
+use mrjoin_core::plan::TableDef;
+use mrjoin_core::rows::{Codec, Delimiter, Format, LineBreaks, Writing};
+use mrjoin_core::side::{Side, Sides};
+use mrjoin_core::spec::Spec;
+use mrjoin_core::text::list;
+use mrjoin_expr::{Column, Expr};
+use mrjoin_formats::TextOutput;
+use mrjoin_formats::output::{Compression, Encoding, Output, PartFormat};
+use mrjoin_planner::{Bound, Lines, Program, Request, bind, bind_flags, rewrite, use_spans};
+use mrjoin_syntax::{Position, ast};
+use mrjoin_values::{Field, Type};
+use mrjoin_warehouse::{Header, Hints, Listing, Settings, Table, Undeclared};
 
-use crate::engine::Engine;
-use crate::exec::account::{Ledger, QueryAccount};
-use crate::exec::direct::Direct;
-use crate::failure::Ours;
-use crate::output::{Encoding, Heading, Sink};
-use crate::planner::{Checks, Optimised};
-use crate::stages::{Cluster, Finished, Last, Stage, Stager};
-use crate::target::Target;
+use crate::front::{Opened, OutputFormat};
+use crate::runner::Runner;
+use crate::session::{Depth, Session};
+use crate::target::{self, Mode, Staged, Target};
 
-pub struct Query {
-    /// Whether the statement asks for the plan, and not the rows.
-    pub explains: bool,
-    /// `None` for rows that go where `-o` says, in one file or part.
-    pub target: Option<Target>,
-    pub encoding: Encoding,
-    pub heading: Heading,
-    /// A line for each step, above its inputs.
-    pub steps: Vec<String>,
-    pub(crate) optimised: Optimised,
-    pub(crate) checks: Checks,
-    /// The account of the subqueries that ran while it was planned.
-    pub(crate) settled: QueryAccount,
-    pub(crate) direct: Option<Direct>,
-    pub(crate) physical: Arc<dyn ExecutionPlan>,
-    pub(crate) ledger: Ledger,
-    pub(crate) engine: Engine,
+/// A query whose columns are those that its output takes.
+pub struct Shaped {
+    pub program: Program,
+    pub output: Output,
 }
 
-impl Query {
-    /// So far. Before the query runs, it has the tables and their files.
-    pub fn account(&self) -> QueryAccount {
-        self.ledger.account()
-    }
-
-    pub fn run(&self, sink: &Arc<dyn Sink>) -> Result<QueryAccount> {
-        let budget = Budget { bytes: self.engine.memory, may_spill: true };
-        let account = match self.direct.as_ref().zip(sink.as_text()) {
-            Some((direct, text)) => direct.run(self.account(), budget, self.engine.threads, text)?,
-            None => self
-                .engine
-                .run(&self.physical, sink)
-                .map(|written| QueryAccount { written, ..self.account() })
-                .ours()?,
-        };
-        sink.finish().map(|()| account)
-    }
-
-    /// Runs all stages but the last, or with `is_dry` describes them all. The last is returned if it is a job, which it
-    /// can be only if tasks may write parts. Otherwise it is what `run` now runs.
-    pub fn run_stages(
-        &mut self,
-        cluster: &dyn Cluster,
-        has_parts: bool,
-        is_dry: bool,
-    ) -> Result<Option<Stage>> {
-        (self.ledger, self.direct) = (Ledger::new(self.settled.clone()), None);
-        let (plan, dynamic) = (
-            self.optimised.plan.clone(),
-            self.target.as_ref().map_or(Vec::new(), |target| target.dynamic.clone()),
-        );
-        let mut stager =
-            Stager::new(&self.engine, &self.ledger, self.checks, cluster, &self.optimised.estimator, is_dry)?;
-        let last = match has_parts {
-            true => stager.run_for_parts(plan, self.encoding.clone(), self.heading.clone(), dynamic)?,
-            false => stager.run_for_client(plan, false)?,
-        };
-        match last {
-            Last::Job(stage) => return Ok(Some(*stage)),
-            Last::Here(plan, supplies) => {
-                self.physical = self.engine.physical(&plan, supplies, &self.ledger).ours()?
-            }
-            Last::Unknown => {}
+impl Shaped {
+    /// `values` are the output's columns, and then those that name partitions.
+    pub fn new(
+        mut program: Program,
+        mut values: Vec<Expr>,
+        names: Vec<String>,
+        encoding: Encoding,
+        optimises: bool,
+    ) -> Result<Shaped> {
+        if names.is_empty() {
+            bail!(Usage, "every column would be a partition, which leaves none for the files");
         }
-        Ok(None)
+        let (typer, is_columnar) = (
+            program.typing.at(Position::default()),
+            matches!(encoding, Encoding::Parquet(_) | Encoding::Orc(_)),
+        );
+        for (index, value) in values.iter_mut().enumerate() {
+            *value = match index < names.len() {
+                true if is_columnar => typer.typed_for_a_file(value.clone())?,
+                true => continue,
+                false => typer.cast(value.clone(), &Type::String)?,
+            };
+        }
+        let is_partitioned = values.len() > names.len();
+        let fields = names
+            .into_iter()
+            .zip(&values)
+            .map(|(name, value)| Field { name, ty: value.ty().clone() })
+            .collect();
+        let mut output = Output::new(encoding, fields, &program.typing.dialect)?;
+        let Program { steps, typing, .. } = &mut program;
+        steps.last_mut().expect("there is a result").project(values, typing);
+        rewrite(&mut program, optimises)?;
+        if let (Encoding::Text { output: text, .. }, true) = (&output.encoding, optimises && !is_partitioned)
+        {
+            output.spans = use_spans(&mut program, text);
+        }
+        Ok(Shaped { program, output })
+    }
+}
+
+pub fn values_of(bound: &mut Bound) -> Vec<Expr> {
+    bound.program.result().columns.iter().map(Column::expr).collect()
+}
+
+/// Every table that a query names is an input as a whole, even if the plan reads none of its files. A table may
+/// replace its own rows.
+fn inputs_of(program: &Program, lines: &Lines, target: Option<&Target>) -> Vec<DataFile> {
+    let own = target.and_then(Target::definition).map(|definition| &definition.key);
+    let is_another =
+        |table: &Table| own.is_none() || table.definition.as_ref().map(|definition| &definition.key) != own;
+    let status = Status { file_type: FileType::Folder, size: 0, modified: 0 };
+    let mut inputs = Vec::new();
+    for table in program.tables.iter().filter(|table| is_another(table)) {
+        match &table.listing {
+            Listing::Given(files) => inputs.extend(files.iter().cloned()),
+            _ if matches!(table.location.status(), Ok(None)) => {
+                inputs.extend(list_table(&table.location).unwrap_or_default())
+            }
+            _ => inputs.push(DataFile { location: table.location.clone(), status, nesting: 0 }),
+        }
+    }
+    let read = lines.tables.iter().filter(|line| is_another(&line.table)).flat_map(|line| line.splits.iter());
+    inputs.into_iter().chain(read.map(|split| split.file.clone())).collect()
+}
+
+fn print(lines: impl IntoIterator<Item = String>) -> Result<()> {
+    lines
+        .into_iter()
+        .try_for_each(|line| writeln!(std::io::stdout(), "{line}"))
+        .context(Kind::Output, STANDARD_OUTPUT)
+}
+
+impl Session<'_> {
+    fn request<'r>(&'r self, wanted_values: &'r BTreeSet<String>, writes_header: bool) -> Request<'r> {
+        Request {
+            catalog: &self.catalog,
+            dialect: &self.dialect,
+            ignore: &self.options.spec.ignore,
+            wanted_values,
+            writes_header,
+        }
     }
 
-    /// The whole account, once the last stage has run as a job.
-    pub fn account_after(&self, stage: &Stage, finished: &Finished) -> Result<QueryAccount> {
-        stage.add_up(finished, &self.ledger).map(|written| QueryAccount { written, ..self.account() })
+    pub(crate) fn bind(&self, query: &ast::Query, wanted_values: &BTreeSet<String>) -> Result<Bound> {
+        bind(query, &self.request(wanted_values, false))
+    }
+
+    /// Returns how many rows it gave, if it ran.
+    pub(crate) fn select(
+        &mut self,
+        query: &ast::Query,
+        wanted_values: &BTreeSet<String>,
+        depth: Depth,
+    ) -> Result<Option<u64>> {
+        let writes_header = self.options.format == OutputFormat::Text
+            && self.options.spec.output_header
+            && self.options.folder.is_none();
+        let bound = bind(query, &self.request(wanted_values, writes_header))?;
+        self.give(bound, true, depth)
+    }
+
+    /// Runs the join that flags describe.
+    pub fn join(&mut self, files: Sides<Vec<DataFile>>, spec: &Spec) -> Result<()> {
+        self.begin_statement()?;
+        let table = |side: Side| {
+            let def = TableDef::of(spec, side);
+            let location =
+                files[side].first().map_or(mrjoin_core::files::local("/nonexistent"), DataFile::root);
+            let mut own = Vec::new();
+            for file in &files[side] {
+                let location = self.catalog.places.rereadable(file.location.clone())?;
+                own.extend(if file.status.file_type == FileType::Stream {
+                    list_table(&location)?
+                } else {
+                    vec![file.clone()]
+                });
+            }
+            Undeclared::look_at(location, Some(own), def, Vec::new(), &Hints::default())?
+                .table(Header::Given)
+                .map(Rc::new)
+        };
+        let spec = Spec { output_header: true, ..spec.clone() };
+        let (bound, has_names) =
+            bind_flags(&spec, Sides::try_new(table)?, &self.request(&BTreeSet::new(), false))?;
+        self.give(bound, has_names, if self.options.is_dry { Depth::Explain } else { Depth::Run }).map(drop)
+    }
+
+    /// That of rows whose statement does not say where they go.
+    pub(crate) fn encoding_of_flags(
+        &self,
+        tables: &[Rc<Table>],
+        has_names: bool,
+        width: usize,
+    ) -> Result<Encoding> {
+        let spec = &self.options.spec;
+        let first = tables.iter().find_map(|table| table.layout.as_text());
+        let format = spec
+            .output_format(first.map_or(Format::new(Delimiter::TAB, None), |layout| layout.schema.format));
+        let mut output =
+            TextOutput::new(Writing { format, line_breaks: LineBreaks::Quoted }, spec.fill.as_deref())?;
+        // A NULL alone would be a blank line, which the file's next reader skips.
+        if width == 1 && self.options.has_output && spec.fill.is_none() && output.null.is_empty() {
+            output.null = if format.quotes { br#""""# } else { br"\N" }.into();
+        }
+        let output = Arc::new(output);
+        let has_header = has_names
+            && spec.output_header
+            && !format.is_hive()
+            && tables.iter().any(|table| table.has_header);
+        Ok(match self.options.format {
+            OutputFormat::Text => Encoding::Text { output, has_header },
+            OutputFormat::Parquet => Encoding::Parquet(Compression::Snappy),
+            OutputFormat::Terminal => Encoding::Terminal,
+            OutputFormat::Shell => {
+                let names = ["hive.cli.print.header", "spark.hadoop.hive.cli.print.header"];
+                Encoding::Shell {
+                    has_header: Settings::is_true(self.catalog.settings.any(&names)) == Some(true),
+                }
+            }
+        })
+    }
+
+    /// To standard output, or where `-o` says.
+    fn give(&mut self, mut bound: Bound, has_names: bool, depth: Depth) -> Result<Option<u64>> {
+        let width = bound
+            .columns
+            .len()
+            .saturating_sub(self.options.folder.as_ref().map_or(0, |(_, keys)| keys.len()));
+        let (encoding, mut values) =
+            (self.encoding_of_flags(&bound.program.tables, has_names, width)?, values_of(&mut bound));
+        let is_qualified = self.dialect.is_hive()
+            && Settings::is_true(self.catalog.settings.of_hive("hive.resultset.use.unique.column.names"))
+                != Some(false);
+        let name = |own: &mrjoin_planner::OutputColumn| match &own.qualifier {
+            Some(table) if is_qualified => format!("{table}.{}", own.name),
+            _ => own.name.clone(),
+        };
+        let mut names: Vec<_> = bound.columns.iter().map(name).collect();
+        let Some((path, keys)) = self.options.folder.clone() else {
+            return self.write_one_file(
+                &Shaped::new(bound.program, values, names, encoding, self.options.optimises)?,
+                depth,
+            );
+        };
+        let mode = if self.options.overwrites { Mode::Replace } else { Mode::ReplaceOurs };
+        let target = Target::folder(self.catalog.places.locate(&path)?, keys, mode)?;
+        for key in &target.dynamic {
+            let Some(index) = names.iter().position(|name| name.to_lowercase() == key.to_lowercase()) else {
+                bail!(Usage, "--partition-by: the result has no column {key}, but {}", list(&names));
+            };
+            names.remove(index);
+            values[index..].rotate_left(1);
+        }
+        let shaped = Shaped::new(bound.program, values, names, encoding, self.options.optimises)?;
+        let (rows, staged) = self.write_target(shaped, &target, None, depth)?.unzip();
+        staged.map_or(Ok(()), |staged| target::commit(&self.catalog, vec![staged])).map(|()| rows)
+    }
+
+    /// Has `write` run the result, unless the statement only asks for the plan, which then starts with `title`.
+    fn run<T>(
+        &mut self,
+        program: &Program,
+        target: Option<&Target>,
+        title: String,
+        depth: Depth,
+        write: impl FnOnce(&mut Runner, &[DataFile], &mut Session) -> Result<T>,
+    ) -> Result<Option<T>> {
+        if depth == Depth::Check {
+            return target
+                .map_or(Ok(()), |own| {
+                    own.check(&self.catalog, &inputs_of(program, &Lines::default(), target))
+                })
+                .map(|()| None);
+        }
+        let (options, cluster) = (self.options.clone(), self.options.cluster.clone());
+        let place =
+            target.map(|own| if own.dynamic.is_empty() { own.folder.parent() } else { own.folder.clone() });
+        cluster
+            .iter()
+            .for_each(|cluster| cluster.begin(place.clone().filter(|place| cluster.reaches(place))));
+        let run = || {
+            let mut runner =
+                Runner::start(program, &options, cluster.as_deref(), depth == Depth::Explain, self.front)?;
+            let inputs = inputs_of(program, runner.lines(), target);
+            target.map_or(Ok(()), |own| own.check(&self.catalog, &inputs))?;
+            match depth {
+                Depth::Analyse => runner.write(None, self.front)?,
+                Depth::Explain if runner.has_stages() => {
+                    return write(&mut runner, &inputs, self).and(print([title])).map(|()| None);
+                }
+                Depth::Run => return write(&mut runner, &inputs, self).map(Some),
+                _ => {}
+            }
+            print([title].into_iter().chain(runner.describe().into_iter().map(|line| format!("  {line}"))))
+                .map(|()| None)
+        };
+        let result = run();
+        cluster.iter().for_each(|cluster| cluster.end());
+        result
+    }
+
+    fn write_one_file(&mut self, Shaped { program, output }: &Shaped, depth: Depth) -> Result<Option<u64>> {
+        self.run(
+            program,
+            None,
+            format!("Give {}", list(output.fields.iter().map(|field| &field.name))),
+            depth,
+            |runner, inputs, session| {
+                if depth == Depth::Explain {
+                    return runner.write(None, session.front).map(|()| 0);
+                }
+                let Opened { name, place, writer } = session.front.open(inputs)?;
+                let sink = output.sink(
+                    &name,
+                    writer,
+                    session.options.memory as usize / (8 * session.options.threads),
+                )?;
+                runner.write(Some(&*sink), session.front).and_then(|()| sink.finish())?;
+                let (account, header) = (runner.account(), output.header()?);
+                session.front.judge(&account, place.as_ref().map(|place| (place, &header[..])))?;
+                session.front.commit().map(|()| account.written)
+            },
+        )
+    }
+
+    /// Returns the number of rows and their files, which are yet to be committed, if it ran.
+    pub(crate) fn write_target(
+        &mut self,
+        shaped: Shaped,
+        target: &Target,
+        codec: Option<Codec>,
+        depth: Depth,
+    ) -> Result<Option<(u64, Staged)>> {
+        let (Shaped { program, output }, name) = (shaped, target.folder.name());
+        // With a folder's own suffixes, its parts are read back as what they are.
+        let is_csv = target.table.is_none() && Delimiter::of_file(name) == Some(Delimiter::COMMA);
+        let format = PartFormat {
+            dynamic: target.dynamic.clone(),
+            most_partitions: self.catalog.settings.most_partitions(),
+            suffix: if is_csv && !output.is_columnar() { ".csv" } else { output.suffix() }.into(),
+            codec: self.options.codec.or(codec).or(Codec::of_file(name)).filter(|_| !output.is_columnar()),
+            output,
+        };
+        self.written.push(target.folder.clone());
+        let whither =
+            target.definition().map_or(target.folder.to_string(), |table| format!("the table {}", table.key));
+        let by = if target.dynamic.is_empty() {
+            String::new()
+        } else {
+            format!(", in partitions by {}", list(&target.dynamic))
+        };
+        let title = format!("{} {whither}{by}", if target.mode == Mode::Append { "Add to" } else { "Write" });
+        let staged = self.run(&program, Some(target), title, depth, |runner, inputs, session| {
+            if depth == Depth::Explain {
+                return runner.write_parts(&format, &target.folder, session.front).map(|_| None);
+            }
+            let staging = target.begin()?;
+            let (folder, files) = runner.write_parts(&format, &staging.folder, session.front)?;
+            let (account, staged) =
+                (runner.account(), target.stage(&session.catalog, staging, &folder, &files, inputs)?);
+            let header = format.output.header()?;
+            session.front.judge(&account, staged.replaced.as_ref().map(|place| (place, &header[..])))?;
+            if account.written == 0 && target.mode != Mode::Append && target.mode != Mode::Create {
+                let consequence = if files.is_empty() {
+                    format!("no partition of {whither} gets any")
+                } else {
+                    format!("{whither} is left empty")
+                };
+                log::warn!("there are no rows, so {consequence}; --min-rows 1 makes that an error");
+            }
+            Ok(Some((account.written, staged)))
+        });
+        staged.map(Option::flatten)
     }
 }

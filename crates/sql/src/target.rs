@@ -1,23 +1,22 @@
-//! The folder, table or partitions that a query's rows replace.
+//! The folder, table or partitions that get a statement's files, and how those are put in place.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use datafusion::arrow::array::{ArrayRef, StringViewArray};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast, lit, when};
 use mrjoin_core::error::{Result, bail};
-use mrjoin_core::files::{FileType, Location};
-use mrjoin_core::input::DEFAULT_PARTITION;
-use mrjoin_core::text::{count, list};
+use mrjoin_core::files::{DataFile, Location, refuse_inputs};
+use mrjoin_core::text::{Text, list};
+use mrjoin_formats::output::{Written, check_partition_count};
+use mrjoin_formats::{Field, Reading, Source, partition};
+use mrjoin_storage::transaction::Staging;
+use mrjoin_storage::{exists_to_replace, marker};
+use mrjoin_syntax::ast::PartitionSpec;
+use mrjoin_values::format::text_of;
+use mrjoin_values::{Dialect, Type};
+use mrjoin_warehouse::{Catalog, Change, Definition, Home, Partition, Storage, Table, partition_folders};
 
-use crate::catalog::{Column, Listing, Table, partition_name, partition_values};
-use crate::failure::Ours;
-use crate::output::Heading;
-use crate::semantics;
-use crate::values::TEXT;
-use crate::values::format::formatter;
+use crate::guard::check_removal;
 
-#[derive(Clone)]
 pub struct Target {
     pub folder: Location,
     /// The result's last columns, whose values name further folders.
@@ -26,163 +25,209 @@ pub struct Target {
     fixed: String,
     /// The partitions that exist, by the names that we would give them.
     spellings: HashMap<String, Vec<String>>,
-    table: Option<Arc<Table>>,
+    pub table: Option<(Home, Table)>,
+    pub mode: Mode,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Append,
+    /// A folder, or the partitions that get rows.
+    Replace,
+    /// The same, unless somebody else wrote there.
+    ReplaceOurs,
+    /// Also the other partitions that have the given values, as Spark does.
+    ReplaceAll,
+    /// The table comes into being with its files.
+    Create,
+}
+
+/// A target's new files, and what the catalog is to be told of them.
+pub struct Staged {
+    staging: Staging,
+    home: Home,
+    changes: Vec<Change>,
+    /// That whose rows are about to change.
+    statistics: Option<Change>,
+    /// The first folder that is replaced.
+    pub replaced: Option<Location>,
+}
+
+/// The name of a partition, or of its first levels. As in Spark, that of `month = '01'` is `month=1` if that is an
+/// integer.
+pub fn partition_name(table: &Table, values: &[Option<&[u8]>], dialect: &Dialect) -> Result<String> {
+    let reading =
+        Reading { forgives_bad_values: false, ..Reading::clone(&table.reading(Vec::new(), dialect)) };
+    let mut folders = Vec::new();
+    for (key, &value) in table.partition_columns().iter().zip(values) {
+        let field = Field {
+            name: key.name.clone(),
+            ty: key.ty.clone().unwrap_or(Type::String),
+            source: Source::Partition(0),
+        };
+        let text = text_of(&partition::column(&[value], &field, &reading)?, &field.ty, 0);
+        folders.push((&key.name, text.unwrap_or_default()));
+    }
+    Ok(partition::name(folders))
+}
+
+/// For each of a table's partition columns, the value that a PARTITION clause gives it.
+pub fn given_values<'a>(table: &Table, given: &'a PartitionSpec) -> Result<Vec<Option<&'a str>>> {
+    let keys = table.partition_columns();
+    if let Some((other, _)) = given.iter().find(|(given, _)| keys.iter().all(|key| key.name != given.key)) {
+        bail!(
+            Usage,
+            "{} is partitioned by [{}], and not by {other}",
+            table.name,
+            list(keys.iter().map(|key| &key.name))
+        );
+    }
+    Ok(keys
+        .iter()
+        .map(|key| {
+            given.iter().find(|(name, _)| name.key == key.name).and_then(|(_, value)| value.as_deref())
+        })
+        .collect())
+}
+
+/// Whether a store has the table's partitions. Otherwise they are just its folders.
+pub fn is_registered(home: Home, table: &Table) -> bool {
+    home != Home::Script && table.definition.as_ref().is_some_and(Definition::registers_partitions)
+}
+
+/// Those that exist, by the names that we would give them.
+pub fn existing_partitions(
+    catalog: &Catalog,
+    home: Home,
+    table: &Table,
+) -> Result<HashMap<String, Vec<String>>> {
+    let keys: Vec<_> = table.partition_columns().iter().map(|key| key.name.clone()).collect();
+    let names = match &table.definition {
+        _ if keys.is_empty() => Vec::new(),
+        Some(definition) if is_registered(home, table) => {
+            catalog.store(home)?.partition_names(&definition.key, &[])?
+        }
+        _ => folders_below(&table.location, &keys)?,
+    };
+    let (dialect, mut spellings) = (catalog.settings.dialect()?, HashMap::<_, Vec<_>>::new());
+    for name in names {
+        let values = partition::values(&name);
+        let ours = partition_name(table, &Vec::from_iter(values.iter().map(Option::as_deref)), &dialect);
+        spellings.entry(ours.unwrap_or(name.clone())).or_default().push(name);
+    }
+    Ok(spellings)
+}
+
+/// Anything else in the folder would make it unreadable.
+fn folders_below(folder: &Location, keys: &[String]) -> Result<Vec<String>> {
+    match partition_folders(folder, keys)? {
+        (_, Some(stranger)) => {
+            bail!(
+                Output,
+                "{} holds {}, where only partitions by {} may be; move it, or write elsewhere",
+                stranger.parent(),
+                stranger.name(),
+                list(keys)
+            )
+        }
+        (names, None) => Ok(names),
+    }
 }
 
 impl Target {
-    pub(crate) fn folder(folder: Location, dynamic: Vec<String>) -> Result<Target> {
+    pub fn folder(folder: Location, dynamic: Vec<String>, mode: Mode) -> Result<Target> {
         let lower: HashSet<_> = dynamic.iter().map(|key| key.to_lowercase()).collect();
         if lower.len() < dynamic.len() || dynamic.iter().any(|key| key.starts_with('.')) {
             bail!(Usage, "--partition-by takes each column once, and none whose name would hide its folders");
         }
-        if !dynamic.is_empty() {
-            folders_below(&folder, &dynamic, "")?;
+        let mut spellings = HashMap::<_, Vec<_>>::new();
+        for name in if dynamic.is_empty() { Vec::new() } else { folders_below(&folder, &dynamic)? } {
+            let values = partition::values(&name).into_iter().map(|value| value.unwrap_or(Text::default()).0);
+            spellings.entry(partition::name(dynamic.iter().zip(values))).or_default().push(name);
         }
-        Ok(Target { folder, dynamic, fixed: String::new(), spellings: HashMap::new(), table: None })
+        Ok(Target { folder, dynamic, fixed: String::new(), spellings, table: None, mode })
     }
 
-    pub(crate) fn table(table: Arc<Table>, given: &[(String, Option<String>)]) -> Result<Target> {
-        let (name, keys) = (&table.name, table.partition_columns());
-        let Some(declaration) = &table.declaration else {
-            bail!(Usage, "{name} is not declared; declare it, or use -o")
-        };
-        let skips_lines = declaration
-            .properties
-            .iter()
-            .chain(&declaration.storage.properties)
-            .any(|(name, lines)| name.starts_with("skip.") && lines != "0");
-        if declaration.is_bucketed {
-            bail!(Usage, "{name} is bucketed, and mrjoin does not write buckets");
-        } else if skips_lines {
-            bail!(Usage, "{name} skips a header or a footer, so rows written to it would be lost");
-        } else if let Some((other, _)) =
-            given.iter().find(|(given, _)| keys.iter().all(|key| key.name != *given))
-        {
-            bail!(
-                Usage,
-                "{name} is partitioned by [{}], and not by {other}",
-                list(keys.iter().map(|key| &key.name))
-            );
-        }
-        let values: Vec<_> = keys
-            .iter()
-            .map(|key| {
-                given.iter().find(|(name, _)| *name == key.name).and_then(|(_, value)| value.as_deref())
-            })
-            .collect();
-        let fixed = values.iter().take_while(|value| value.is_some()).count();
-        if values[fixed..].iter().any(Option::is_some) {
+    pub fn table(
+        catalog: &Catalog,
+        home: Home,
+        table: Table,
+        given: &PartitionSpec,
+        mode: Mode,
+    ) -> Result<Target> {
+        let (keys, values) = (table.partition_columns(), given_values(&table, given)?);
+        let fixed: Vec<_> = values.iter().map_while(|value| Some(Some((*value)?.as_bytes()))).collect();
+        if values[fixed.len()..].iter().any(Option::is_some) {
             bail!(
                 Usage,
                 "a partition column with a value cannot follow {}, which has none",
-                keys[fixed].name
+                keys[fixed.len()].name
             );
         }
-        let fixed_name = canonical(keys, values.into_iter().flatten())?;
-        let existing = match &table.listing {
-            _ if keys.is_empty() => Vec::new(),
-            Listing::Metastore(registered, _) => registered.partition_names(&[])?,
-            _ => {
-                folders_below(&table.location, &Vec::from_iter(keys.iter().map(|key| key.name.clone())), "")?
-            }
-        };
-        let mut spellings = HashMap::<_, Vec<_>>::new();
-        for name in existing {
-            spellings
-                .entry(canonical(keys, partition_values(&name)).unwrap_or_default())
-                .or_default()
-                .push(name);
-        }
-        let dynamic = keys[fixed..].iter().map(|key| key.name.clone()).collect();
         Ok(Target {
             folder: table.location.clone(),
-            dynamic,
-            fixed: fixed_name,
-            spellings,
-            table: Some(table),
+            dynamic: keys[fixed.len()..].iter().map(|key| key.name.clone()).collect(),
+            fixed: partition_name(&table, &fixed, &catalog.settings.dialect()?)?,
+            spellings: if mode == Mode::Create {
+                HashMap::new()
+            } else {
+                existing_partitions(catalog, home, &table)?
+            },
+            table: Some((home, table)),
+            mode,
         })
     }
 
-    /// A table's files are its own to replace, whoever wrote them.
-    pub fn is_table(&self) -> bool {
-        self.table.is_some()
+    pub fn definition(&self) -> Option<&Definition> {
+        self.table.as_ref()?.1.definition.as_ref()
     }
 
-    /// Where hidden folders may be made while it is written.
-    pub fn staging_place(&self) -> Location {
-        if self.dynamic.is_empty() && self.fixed.is_empty() {
-            self.folder.parent()
+    fn is_partitioned(&self) -> bool {
+        !self.dynamic.is_empty() || !self.fixed.is_empty()
+    }
+
+    pub fn has_the_given_partition(&self) -> bool {
+        self.spellings.contains_key(&self.fixed)
+    }
+
+    /// What can be refused before there is any row.
+    pub fn check(&self, catalog: &Catalog, inputs: &[DataFile]) -> Result<()> {
+        match self.mode {
+            Mode::Append => Ok(()),
+            Mode::Create if catalog.is_rehearsal => Ok(()),
+            Mode::Create
+                if self.folder.status()?.is_some()
+                    && self.folder.list()?.iter().any(|(name, _)| !name.starts_with(['.', '_'])) =>
+            {
+                bail!(Output, "{} has files already, and a new table cannot be filled there", self.folder)
+            }
+            _ if self.is_partitioned() => Ok(()),
+            _ => self.check_replaced(catalog, &self.folder, inputs),
+        }
+    }
+
+    fn check_replaced(&self, catalog: &Catalog, place: &Location, inputs: &[DataFile]) -> Result<()> {
+        refuse_inputs(place, inputs)?;
+        exists_to_replace(place, self.mode != Mode::ReplaceOurs)?;
+        let is_a_plain_partition =
+            self.is_partitioned() && self.folder.holds(place) && !place.holds(&self.folder);
+        if is_a_plain_partition {
+            Ok(())
         } else {
-            self.folder.clone()
+            check_removal(catalog, place, self.definition().map(|own| &own.key))
         }
     }
 
-    /// Brings a result into the target's columns, with the rows of each partition together.
-    pub(crate) fn shape(&self, plan: LogicalPlan, heading: &mut Heading) -> Result<LogicalPlan> {
-        let mut exprs: Vec<_> = plan.schema().columns().into_iter().map(Expr::Column).collect();
-        if let Some(table) = &self.table {
-            let columns: Vec<_> = table.columns[..table.stored]
-                .iter()
-                .chain(&table.columns[table.columns.len() - self.dynamic.len()..])
-                .collect();
-            if columns.len() != exprs.len() {
-                bail!(
-                    Usage,
-                    "the query gives {}, and {} takes [{}]",
-                    count(exprs.len(), "column"),
-                    table.name,
-                    list(columns.iter().map(|column| &column.name))
-                );
-            }
-            for (expr, column) in exprs.iter_mut().zip(&columns) {
-                let Ok(data_type) = column.data_type.clone() else {
-                    bail!(Usage, "{} of {} has a type that cannot be written", column.name, table.name)
-                };
-                *expr = cast(std::mem::take(expr), data_type).alias(&column.name);
-            }
-            heading.names = columns.iter().map(|column| column.spelling.clone()).collect();
-        } else {
-            for key in &self.dynamic {
-                let Some(index) =
-                    heading.names.iter().position(|name| name.to_lowercase() == key.to_lowercase())
-                else {
-                    bail!(
-                        Usage,
-                        "--partition-by: the result has no column {key}, but {}",
-                        list(&heading.names)
-                    );
-                };
-                heading.names[index..].rotate_left(1);
-                exprs[index..].rotate_left(1);
-            }
-        }
-        let stored = exprs.len().saturating_sub(self.dynamic.len());
-        if stored == 0 {
-            bail!(Usage, "every column would be a partition, which leaves none for the files");
-        }
-        heading.names.truncate(stored);
-        heading.spans = vec![None; stored];
-        // An empty string is the default partition too, and must sort with the nulls.
-        for key in exprs.iter_mut().skip(stored) {
-            let (name, text) = (key.schema_name().to_string(), cast(key.clone().unalias(), TEXT));
-            *key =
-                when(text.clone().not_eq(lit("")), text).end().ours()?.alias(format!("{name} (partition)"));
-        }
-        let shaped = LogicalPlanBuilder::from(plan).project(exprs).ours()?;
-        let keys: Vec<_> = shaped
-            .schema()
-            .columns()
-            .into_iter()
-            .skip(stored)
-            .map(|key| Expr::Column(key).sort(true, true))
-            .collect();
-        if keys.is_empty() { shaped } else { shaped.sort(keys).ours()? }.build().ours()
+    pub fn begin(&self) -> Result<Staging> {
+        let is_inside = self.mode == Mode::Append || (self.is_partitioned() && self.mode != Mode::Create);
+        if is_inside { self.folder.make_folders() } else { self.folder.parent().make_folders() }?;
+        Staging::begin(&self.folder, is_inside)
     }
 
-    /// A partition that exists keeps its spelling, such as month=01.
+    /// A partition that exists keeps its spelling, such as `month=01`.
     fn whole_name(&self, dynamic: &str) -> Result<String> {
         let name: String = format!("{}/{dynamic}", self.fixed).trim_matches('/').into();
-        match self.spellings.get(&name).filter(|_| !name.is_empty()).map_or(&[][..], Vec::as_slice) {
+        match self.spellings.get(&name).map_or(&[][..], Vec::as_slice) {
             [] => Ok(name),
             [one] => Ok(one.clone()),
             several => {
@@ -191,86 +236,142 @@ impl Target {
         }
     }
 
-    /// The folder for the partition with these dynamic values. One that the metastore has already may lie anywhere.
-    pub fn place(&self, dynamic: &str) -> Result<Location> {
-        let name = self.whole_name(dynamic)?;
-        if let Some(Table {
-            listing: Listing::Metastore(registered, mounts),
-            declaration: Some(declaration),
-            name: table,
-            ..
-        }) = self.table.as_deref()
-            && !name.is_empty()
-            && let Some(known) = registered.partitions(std::slice::from_ref(&name))?.pop()
-        {
-            if !known.storage.reads_as(&declaration.storage) {
+    /// Those that a store has, which may lie anywhere.
+    fn registered(&self, catalog: &Catalog, names: &[String]) -> Result<HashMap<String, Storage>> {
+        let (Some((home, table)), Some(definition)) = (&self.table, self.definition()) else {
+            return Ok(HashMap::new());
+        };
+        let is_asked = is_registered(*home, table) && self.is_partitioned() && self.mode != Mode::Create;
+        let known =
+            if is_asked { catalog.store(*home)?.partitions(&definition.key, names)? } else { Vec::new() };
+        Ok(known.into_iter().map(|own| (own.name, own.storage)).collect())
+    }
+
+    /// `files` are below `folder`, which is in the staging's.
+    pub fn stage(
+        &self,
+        catalog: &Catalog,
+        mut staging: Staging,
+        folder: &Location,
+        files: &[Written],
+        inputs: &[DataFile],
+    ) -> Result<Staged> {
+        let mut partitions = BTreeMap::<String, Vec<Location>>::new();
+        for file in files {
+            partitions.entry(self.whole_name(&file.partition)?).or_default().push(folder.join(&file.path));
+        }
+        check_partition_count(partitions.len(), catalog.settings.most_partitions())?;
+        let is_covered = |ours: &String| {
+            self.mode == Mode::ReplaceAll
+                && (self.fixed.is_empty() || ours.starts_with(&format!("{}/", self.fixed)))
+        };
+        let covered = self.spellings.iter().filter(|(ours, _)| is_covered(ours)).flat_map(|(_, names)| names);
+        let emptied: Vec<_> = covered.filter(|name| !partitions.contains_key(*name)).cloned().collect();
+        let names: Vec<_> = partitions.keys().filter(|name| !name.is_empty()).cloned().collect();
+        let known = self.registered(catalog, &[&names[..], &emptied].concat())?;
+        let place_of = |name: &String| match known.get(name) {
+            Some(storage) => catalog.places.locate(&storage.location),
+            None => Ok(if name.is_empty() { self.folder.clone() } else { self.folder.join(name) }),
+        };
+        let (mut replaced, unique) = (None, unique_prefix());
+        for (name, files) in &partitions {
+            let (place, content) = (place_of(name)?, files[0].parent());
+            if self.mode == Mode::Append {
+                files.iter().for_each(|file| {
+                    staging.put(file.clone(), &place.join(&file.name().replacen("part-", &unique, 1)))
+                });
+                continue;
+            }
+            self.check_replaced(catalog, &place, inputs)?;
+            if catalog.settings.is_plain {
+                marker::write(&content)?;
+            }
+            staging.put(content, &place);
+            replaced = replaced.or(Some(place));
+        }
+        for place in emptied.iter().map(place_of).collect::<Result<Vec<_>>>()? {
+            self.check_replaced(catalog, &place, inputs)?;
+            staging.remove(&place, false);
+        }
+        let statistics = self.definition().filter(|_| self.mode != Mode::Create).map(|table| {
+            Change::ForgetStatistics(
+                table.key.clone(),
+                names.iter().filter(|name| known.contains_key(*name)).cloned().collect(),
+            )
+        });
+        let home = self.table.as_ref().map_or(Home::Script, |(home, _)| *home);
+        Ok(Staged { staging, home, changes: self.changes(names, emptied, &known)?, statistics, replaced })
+    }
+
+    fn changes(
+        &self,
+        written: Vec<String>,
+        emptied: Vec<String>,
+        known: &HashMap<String, Storage>,
+    ) -> Result<Vec<Change>> {
+        let (Some((home, table)), Some(definition)) = (&self.table, self.definition()) else {
+            return Ok(Vec::new());
+        };
+        let mut changes =
+            Vec::from_iter((self.mode == Mode::Create).then(|| Change::CreateTable(definition.clone())));
+        let (mut added, mut altered) = (Vec::new(), Vec::new());
+        for name in written.into_iter().filter(|_| is_registered(*home, table)) {
+            let Some(old) = known.get(&name) else {
+                added.push(new_partition(definition, name, None));
+                continue;
+            };
+            let new = new_partition(definition, name, Some(old.location.clone()));
+            let format = |own: &Storage| {
+                let mut properties = own.serde_properties.clone();
+                properties.remove("path");
+                (own.serde.clone(), own.input_format.clone(), properties, own.columns.len())
+            };
+            if format(old) != format(&new.storage) && self.mode == Mode::Append {
                 bail!(
                     Output,
-                    "the partition {name} of {table} has another format than the table; drop it first"
+                    "the partition {} of {} has another format or other columns than the table; overwrite it",
+                    new.name,
+                    table.name
                 );
             }
-            return mounts.locate(&known.location);
+            altered.extend((format(old) != format(&new.storage)).then_some(new));
         }
-        Ok(if name.is_empty() { self.folder.clone() } else { self.folder.join(&name) })
-    }
-
-    /// Tells the metastore of the partitions that are now in place.
-    pub fn register(&self, written: &[(String, Location)]) -> Result<()> {
-        let Some(Table {
-            listing: Listing::Metastore(registered, _),
-            declaration: Some(declaration),
-            name: table,
-            ..
-        }) = self.table.as_deref()
-        else {
-            return Ok(());
-        };
-        let describe = |(dynamic, _): &(String, Location)| {
-            let name = self.whole_name(dynamic)?;
-            let location =
-                format!("{}/{name}", declaration.location.as_deref().unwrap_or("").trim_end_matches('/'));
-            Ok((name.clone(), partition_values(&name), location))
-        };
-        let advice =
-            format_args!("the files of {table} are in place, but not registered; run the statement again");
-        registered
-            .record(&written.iter().map(describe).collect::<Result<Vec<_>>>()?)
-            .map_err(|error| error.at(advice))
+        let key = || definition.key.clone();
+        changes.extend((!added.is_empty()).then(|| Change::AddPartitions(key(), added)));
+        changes.extend((!altered.is_empty()).then(|| Change::AlterPartitions(key(), altered)));
+        changes.extend(
+            (!emptied.is_empty() && is_registered(*home, table))
+                .then(|| Change::DropPartitions(key(), emptied)),
+        );
+        Ok(changes)
     }
 }
 
-/// As in Spark, the folder of `month = '01'` is `month=1` if that is an integer.
-fn canonical(keys: &[Column], values: impl IntoIterator<Item = impl AsRef<str>>) -> Result<String> {
-    let mut parts = Vec::new();
-    for (key, value) in keys.iter().zip(values) {
-        let (value, mut text) = (value.as_ref(), Vec::new());
-        if value != DEFAULT_PARTITION {
-            let given: ArrayRef = Arc::new(StringViewArray::from(vec![value]));
-            formatter(&semantics::cast::cast(
-                &given,
-                key.data_type.as_ref().unwrap_or(&TEXT),
-                Default::default(),
-            )?)?(0, &mut text);
-        }
-        parts.push((&key.name, text));
-    }
-    Ok(partition_name(parts))
+/// It has its table's format, and lies in its folder unless it has a location of its own.
+pub fn new_partition(table: &Definition, name: String, location: Option<String>) -> Partition {
+    let location = location.unwrap_or_else(|| format!("{}/{name}", table.location().trim_end_matches('/')));
+    Partition { name, storage: Storage { location, ..table.storage.clone() } }
 }
 
-/// The names of the partitions in a folder, which are not looked into. Anything else would make it unreadable.
-fn folders_below(folder: &Location, keys: &[String], above: &str) -> Result<Vec<String>> {
-    let Some((key, deeper)) = keys.split_first() else { return Ok(vec![above.trim_end_matches('/').into()]) };
-    let (mut names, start) = (Vec::new(), partition_name([(key, b"x".to_vec())]).to_lowercase());
-    for (name, status) in if folder.status()?.is_some() { folder.list()? } else { Vec::new() } {
-        if status.file_type == FileType::Folder && name.to_lowercase().starts_with(&start[..start.len() - 1])
-        {
-            names.extend(folders_below(&folder.join(&name), deeper, &format!("{above}{name}/"))?);
-        } else if !name.starts_with(['.', '_']) {
-            bail!(
-                Output,
-                "{folder} holds {name}, where only partitions by {key} may be; move it, or write elsewhere"
-            );
+/// Files that are added get names that no earlier statement's have, and that sort after those.
+fn unique_prefix() -> String {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
+    format!("part-{now}-{}-", std::process::id())
+}
+
+/// All take effect, or none.
+pub fn commit(catalog: &Catalog, all: Vec<Staged>) -> Result<()> {
+    let statistics: Vec<_> =
+        all.iter().filter_map(|staged| Some((staged.home, staged.statistics.clone()?))).collect();
+    let mut work: Vec<(Staging, Home, Vec<Change>)> = Vec::new();
+    for Staged { staging, home, changes, .. } in all {
+        // A table has one lock, however many of its partitions the statement writes.
+        match work.iter_mut().find(|(known, ..)| known.root.uri() == staging.root.uri()) {
+            Some((known, _, known_changes)) => {
+                known.absorb(staging).map(|()| known_changes.extend(changes))?
+            }
+            None => work.push((staging, home, changes)),
         }
     }
-    Ok(names)
+    catalog.commit(work, &|| statistics.iter().try_for_each(|(home, change)| catalog.apply(*home, change)))
 }

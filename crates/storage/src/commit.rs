@@ -15,12 +15,12 @@ fn beside(target: &Location) -> (Location, Location) {
     (target, staging)
 }
 
-fn copy_attributes(old: &Location, new: &Location, access: Access) -> Result<()> {
+pub(crate) fn copy_attributes(old: &Location, new: &Location, access: Access) -> Result<()> {
     let place = format_args!("{old}: a new output cannot be given the old one's attributes");
     old.fs.copy_attributes(&old.path, &new.path, access).context(Kind::Output, place)
 }
 
-fn rename(from: &Location, to: &Location) -> Result<()> {
+pub(crate) fn rename(from: &Location, to: &Location) -> Result<()> {
     match from.fs.rename(&from.path, &to.path) {
         // HDFS may have done it and lost the reply.
         Err(_) if from.status()?.is_none() && to.status()?.is_some() && !from.is_local() => Ok(()),
@@ -112,14 +112,8 @@ impl StagedFolder {
     pub fn begin(&mut self) -> Result<()> {
         let Self { target, scratch, .. } = &*self;
         let exists = self.target_exists()?;
-        // A folder that replaced the top of an encryption zone would lie outside it, in plain text.
-        if exists
-            && target.fs.zone(&target.path).context(Kind::Output, target)?.as_ref() == Some(&target.path)
-        {
-            bail!(
-                Output,
-                "{target} is the top of an encryption zone, and cannot be replaced; name a folder in it"
-            );
+        if exists {
+            refuse_top_of_zone(target)?;
         }
         sweep(&target.parent());
         let make = || scratch.fs.make_folders(&scratch.path, Access::OwnerOnly).context(Kind::Output, target);
@@ -134,20 +128,6 @@ impl StagedFolder {
     /// The folder that will become the output. It does not exist yet, since Hadoop insists on making it.
     pub fn content(&self) -> Location {
         self.scratch.join(&format!("attempt-{}", self.attempt))
-    }
-
-    /// Makes a folder of files the content.
-    pub fn adopt(&self, folder: &Location) -> Result<()> {
-        let content = self.content();
-        // A rename cannot leave its file system or its encryption zone.
-        if folder.fs.prefix() == content.fs.prefix() && rename(folder, &content).is_ok() {
-            return Ok(());
-        }
-        content.make_folders()?;
-        folder
-            .list()?
-            .iter()
-            .try_for_each(|(name, _)| content.join(name).write(folder.join(name).open(0, u64::MAX)?))
     }
 
     /// Empties the scratch folder for another attempt. Its content has a new name,
@@ -169,7 +149,7 @@ impl StagedFolder {
             if !self.target_exists()? {
                 return rename(&content, &self.target);
             }
-            self.pass_attributes_on(&content)?;
+            pass_attributes_on(&self.target, &content)?;
             rename(&self.target, &old)?;
             if let Err(error) = rename(&content, &self.target) {
                 return Err(match rename(&old, &self.target) {
@@ -184,38 +164,59 @@ impl StagedFolder {
         })
     }
 
-    /// The old files may be closed to more users than their folder is.
-    fn pass_attributes_on(&self, content: &Location) -> Result<()> {
-        let files = |folder: &Location| {
-            let entries = folder.list()?.into_iter();
-            let data = entries.filter(|(name, status)| {
-                status.file_type == FileType::Regular && !name.starts_with(['_', '.'])
-            });
-            Ok::<_, mrjoin_core::error::Error>(data.map(|(name, _)| folder.join(&name)).collect::<Vec<_>>())
-        };
-        if let Some(old) = files(&self.target)?.first() {
-            files(content)?.iter().try_for_each(|new| copy_attributes(old, new, Access::Usual))?;
-        }
-        copy_attributes(&self.target, content, Access::Usual)
-    }
-
-    /// Fails if it does and may not be replaced.
     fn target_exists(&self) -> Result<bool> {
-        const ADVICE: &str = "use --overwrite to replace it";
-        let target = &self.target;
-        match target.status()?.map(|status| status.file_type) {
-            None => Ok(false),
-            Some(_) if target.path == "/" => bail!(Output, "the output cannot be the root folder"),
-            Some(FileType::Folder) if self.overwrite => Ok(true),
-            Some(FileType::Folder) => match marker::judge(target)? {
-                Contents::Ours => Ok(true),
-                Contents::Foreign => bail!(Output, "{target} exists and mrjoin did not write it; {ADVICE}"),
-                Contents::Mixed(name) => bail!(
-                    Output,
-                    "{target} holds {name}, which is not as mrjoin wrote it; move it, or {ADVICE}"
-                ),
-            },
-            Some(_) => bail!(Output, "{target} is a file, and the output is a folder"),
-        }
+        exists_to_replace(&self.target, self.overwrite)
     }
+}
+
+/// The old files may be closed to more users than their folder is.
+pub(crate) fn pass_attributes_on(old: &Location, new: &Location) -> Result<()> {
+    let files = |folder: &Location| -> Result<Vec<Location>> {
+        let entries = folder.list()?.into_iter();
+        let data = entries
+            .filter(|(name, status)| status.file_type == FileType::Regular && !name.starts_with(['_', '.']));
+        Ok(data.map(|(name, _)| folder.join(&name)).collect())
+    };
+    if let Some(model) = files(old)?.first() {
+        files(new)?.iter().try_for_each(|file| copy_attributes(model, file, Access::Usual))?;
+    }
+    copy_attributes(old, new, Access::Usual)
+}
+
+/// Whether there is a folder in an output's place. It fails if there is something that may not be replaced.
+pub fn exists_to_replace(target: &Location, overwrite: bool) -> Result<bool> {
+    const ADVICE: &str = "use --overwrite to replace it";
+    match target.status()?.map(|status| status.file_type) {
+        None => Ok(false),
+        Some(_) if target.path == "/" => bail!(Output, "the output cannot be the root folder"),
+        Some(FileType::Folder) if overwrite => Ok(true),
+        Some(FileType::Folder) => match marker::judge(target)? {
+            Contents::Ours => Ok(true),
+            Contents::Foreign => bail!(Output, "{target} exists and mrjoin did not write it; {ADVICE}"),
+            Contents::Mixed(name) => {
+                bail!(Output, "{target} holds {name}, which is not as mrjoin wrote it; move it, or {ADVICE}")
+            }
+        },
+        Some(_) => bail!(Output, "{target} is a file, and the output is a folder"),
+    }
+}
+
+/// A folder that replaced the top of an encryption zone would lie outside it, in plain text.
+pub(crate) fn refuse_top_of_zone(target: &Location) -> Result<()> {
+    if target.fs.zone(&target.path).context(Kind::Output, target)?.as_ref() == Some(&target.path) {
+        bail!(
+            Output,
+            "{target} is the top of an encryption zone, and cannot be replaced; name a folder in it"
+        );
+    }
+    Ok(())
+}
+
+/// A rename cannot leave its file system or its encryption zone, so the files may have to be copied.
+pub(crate) fn move_folder(from: &Location, to: &Location) -> Result<()> {
+    if from.fs.prefix() == to.fs.prefix() && rename(from, to).is_ok() {
+        return Ok(());
+    }
+    to.make_folders()?;
+    from.list()?.iter().try_for_each(|(name, _)| to.join(name).write(from.join(name).open(0, u64::MAX)?))
 }

@@ -1,5 +1,6 @@
 //! Cleaning up, whether the program returns, fails or is interrupted.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
@@ -13,6 +14,13 @@ type Undo = Box<dyn FnOnce() + Send>;
 /// By age. A signal takes this lock for good, so nothing is begun or committed while it cleans up.
 static PENDING: Mutex<BTreeMap<u64, Undo>> = Mutex::new(BTreeMap::new());
 
+/// A signal waits for this lock, and then keeps it too.
+static SHIELD: Mutex<()> = Mutex::new(());
+
+thread_local! {
+    static HAS_SHIELD: Cell<bool> = const { Cell::new(false) };
+}
+
 /// From now on a signal that ends the program runs the pending clean-ups first, youngest first.
 pub fn watch() -> Result<()> {
     // With SIGXFSZ caught, a file that passes `ulimit -f` is a failed write like any other.
@@ -21,7 +29,7 @@ pub fn watch() -> Result<()> {
     let mut signals = Signals::new(fatal.chain([SIGXFSZ])).context(Kind::Setup, "watching for signals")?;
     std::thread::spawn(move || {
         for signal in signals.forever().filter(|&signal| signal != SIGXFSZ) {
-            let mut pending = lock(&PENDING);
+            let (_shield, mut pending) = (lock(&SHIELD), lock(&PENDING));
             while let Some((_, undo)) = pending.pop_last() {
                 undo();
             }
@@ -32,10 +40,16 @@ pub fn watch() -> Result<()> {
     Ok(())
 }
 
-/// Runs steps that a signal must not come between.
+/// Runs steps that a signal must not come between. They may shield steps of their own.
 pub fn shielded<T>(steps: impl FnOnce() -> T) -> T {
-    let _pending = lock(&PENDING);
-    steps()
+    if HAS_SHIELD.get() {
+        return steps();
+    }
+    let _shield = lock(&SHIELD);
+    HAS_SHIELD.set(true);
+    let result = steps();
+    HAS_SHIELD.set(false);
+    result
 }
 
 /// Undoes something when it is dropped, or at a signal.

@@ -5,13 +5,15 @@ mod config;
 mod hdfs;
 mod installation;
 pub mod interrupt;
-mod marker;
+mod journal;
+pub mod marker;
 mod mounts;
 mod owner;
 mod shell;
 pub mod spread;
+pub mod transaction;
 
-pub use commit::{StagedFile, StagedFolder};
+pub use commit::{StagedFile, StagedFolder, exists_to_replace};
 pub use config::Config;
 pub use installation::{Installation, on_path};
 pub use mounts::Mounts;

@@ -54,7 +54,7 @@ impl Mounts {
     }
 
     /// A path without a scheme is local.
-    fn locate_here(&mut self, path: &str) -> Result<Location> {
+    pub fn locate_here(&mut self, path: &str) -> Result<Location> {
         let uri = Uri::parse(path);
         match uri.scheme.map(str::to_ascii_lowercase).as_deref() {
             _ if path.is_empty() => bail!(Usage, "a path is empty"),

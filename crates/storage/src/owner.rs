@@ -90,6 +90,11 @@ pub fn owned_name() -> String {
         .replace(PREFIX, &format!("{PREFIX}{host:x}-{boot:x}-{namespace:x}-{process:x}-{started:x}-"))
 }
 
+/// Whether the process whose name an entry has can be seen to have ended.
+pub fn is_of_a_dead_run(entry: &Location) -> bool {
+    Owner::of(entry.name()).zip(Owner::us()).is_some_and(|(owner, us)| owner.is_surely_gone(us, entry))
+}
+
 /// Removes from a folder what dead runs left in it.
 pub fn sweep(folder: &Location) {
     let Some(us) = Owner::us() else { return };

@@ -5,13 +5,12 @@ use std::io::Read;
 
 use mrjoin_core::error::{Error, Result, bail, error};
 use mrjoin_core::files::{DataFile, Location, Status};
-use mrjoin_sql::stages::{Finished, Input, Report, Role, Stage};
+use mrjoin_stages::{Finished, Input, Report, Role, Stage};
 use mrjoin_storage::spread::blocks_of;
 use mrjoin_storage::{Spread, private_folder};
 
 use super::sizing::{JobSize, Sizing};
 use super::task::{PLAN, REPORTS, StagePlan};
-use crate::destination::Part;
 use crate::submit::client_log::ClientLog;
 use crate::submit::command::Streaming;
 use crate::submit::deal::{Card, Share, Slice, deal};
@@ -95,10 +94,10 @@ impl<'a> Attempt<'a> {
             && stage.streamed.iter().any(is_quoted)
             && shares.iter().flat_map(|share| &share.slices).any(is_cut);
         // YARN fetches what is shipped once for each node, where each task would fetch it from the same three.
-        let is_shipped = !is_local_mode && shares.len() + stage.reducers > 2;
-        for (Input { file, .. }, slice) in
-            stage.held.iter().zip(&mut held).filter(|(input, _)| is_shipped && input.is_staged())
-        {
+        let is_shipped = !is_local_mode && shares.len() > 2;
+        for (Input { file, .. }, slice) in stage.held.iter().zip(&mut held).filter(|(input, _)| {
+            is_shipped && matches!(input.role, Role::Exchanged { is_broadcast: true, .. })
+        }) {
             let folder = file.location.parent();
             if let Some(entry) = launcher.in_place(&folder) {
                 slice.uri = format!("{}/{}", folder.name(), file.location.name());
@@ -118,24 +117,15 @@ impl<'a> Attempt<'a> {
     }
 
     /// The job makes `folder`.
-    pub fn run(
-        self,
-        flags: &JobFlags,
-        folder: Location,
-        part: &Part,
-        log: &mut ClientLog,
-    ) -> Result<Finished> {
+    pub fn run(self, flags: &JobFlags, folder: Location, log: &mut ClientLog) -> Result<Finished> {
         let Attempt { stage, launcher, scratch, shares, held, shipped, size, .. } = self;
         let (shape, mappers) = (&size.shape, shares.len());
         let plan = StagePlan {
             config: launcher.config.for_hdfs_client(),
             held,
             mappers,
-            reducers: stage.reducers,
             threads: shape.cores as usize,
-            budgets: size.budgets,
-            suffix: part.suffix.into(),
-            codec: part.codec,
+            budget: size.budget,
             errors: scratch.join(ERRORS).uri(),
         };
         let (private, _cleanup) = private_folder()?;
@@ -155,15 +145,10 @@ impl<'a> Attempt<'a> {
         let mut files = Vec::from_iter(executable::entry(MRJOIN, flags, Some(launcher), &mut steps)?);
         files.extend((!launcher.config.is_local_mode()).then(|| PLAN.into()));
         files.extend(shipped.iter().map(|(entry, link)| format!("{entry}#{link}")));
-        let commands = ["map", "reduce"]
-            .iter()
-            .take(1 + usize::from(stage.reducers > 0))
-            .map(|phase| format!("{MRJOIN} stage {phase}"))
-            .collect();
         let streaming = Streaming {
             name: format!("mrjoin stage {}", stage.number),
             shape,
-            commands,
+            commands: vec![format!("{MRJOIN} stage")],
             files,
             inputs: &[list.uri()],
             output: &folder,
@@ -175,8 +160,8 @@ impl<'a> Attempt<'a> {
         if ended.is_err() && !folder.join("_SUCCESS").status().is_ok_and(|marker| marker.is_some()) {
             ended?;
         }
-        let reports = reports_in(&folder, if stage.reducers > 0 { stage.reducers } else { mappers })?;
-        Ok(Finished { folder, mappers, reports })
+        let reports = reports_in(&folder, mappers)?;
+        Ok(Finished { folder, reports })
     }
 }
 
@@ -187,7 +172,9 @@ fn shares(
     spread: Spread,
     may_cut: impl Fn(&Input) -> bool,
 ) -> Result<Vec<Share<Role>>> {
-    if stage.mappers == 1 {
+    if slices.is_empty() {
+        return Ok((0..stage.mappers).map(|_| Share { host: String::new(), slices: Vec::new() }).collect());
+    } else if stage.mappers == 1 {
         return Ok(vec![Share { host: String::new(), slices }]);
     }
     let task_bytes = slices.iter().map(Slice::bytes).sum::<u64>().div_ceil(stage.mappers).max(1);
@@ -206,7 +193,15 @@ fn shares(
             stage.may_cut(input) && may_cut(input) && (stage.format_of(input).is_none() || !is_utf16());
         cards.push(Card { slice, may_cut, blocks: blocks.next().unwrap_or_default() });
     }
-    Ok(deal(cards, task_bytes))
+    let mut shares = deal(cards, task_bytes);
+    // Tasks also take their shares of earlier stages' rows.
+    if stage.held.iter().any(|input| matches!(input.role, Role::Exchanged { is_broadcast: false, .. })) {
+        shares.resize_with(shares.len().max(stage.mappers as usize), || Share {
+            host: String::new(),
+            slices: Vec::new(),
+        });
+    }
+    Ok(shares)
 }
 
 fn starts_as_utf16(file: &DataFile) -> bool {

@@ -3,7 +3,10 @@
 use std::collections::HashSet;
 
 use super::Location;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, bail, error};
+
+/// The folder in which a statement keeps the steps that put its partitions in place.
+pub const COMMIT: &str = ".mrjoin-commit";
 
 fn refusal(folder: &Location, kind: &str) -> Error {
     error!(
@@ -26,6 +29,7 @@ fn kind_shown_by(folder: &Location, name: &str) -> Option<&'static str> {
     match name {
         "_delta_log" => Some("a Delta table"),
         ".hoodie" => Some("a Hudi table"),
+        "_spark_metadata" => Some("the output of a Structured Streaming query"),
         "metadata" if has_snapshots() => Some("an Iceberg table"),
         "_orc_acid_version" | "_metadata_acid" => Some("a transactional Hive table"),
         _ => ["base_", "delta_", "delete_delta_"]
@@ -36,6 +40,13 @@ fn kind_shown_by(folder: &Location, name: &str) -> Option<&'static str> {
 }
 
 pub(super) fn refuse_entry(folder: &Location, name: &str) -> Result<()> {
+    if name == COMMIT {
+        bail!(
+            Input,
+            "{folder} may hold old and new partitions, since a statement is writing it or was killed; \
+             the next query that reads it finishes that work"
+        );
+    }
     kind_shown_by(folder, name).map_or(Ok(()), |kind| Err(refusal(folder, kind)))
 }
 

@@ -14,6 +14,7 @@ use std::{fmt, io};
 
 pub use listing::{DataFile, hadoop_glob, identities, list_pruned, list_table};
 pub use local::{current_directory, local};
+pub use managed::COMMIT;
 pub use overlap::{refuse_inputs, refuse_redirected_input};
 pub use range::open_lines;
 use serde::{Deserialize, Serialize};
@@ -107,6 +108,11 @@ pub trait FileSystem: Send + Sync {
     /// Whether we own what is at a path, and nobody else may change it.
     fn is_ours_alone(&self, _path: &str) -> io::Result<bool> {
         Ok(false)
+    }
+
+    /// The user's own folder, if it is known.
+    fn home_folder(&self) -> Option<String> {
+        std::env::var("HOME").ok()
     }
 
     /// Who we are here, if not the owner of this process.

@@ -47,6 +47,8 @@ impl Gate {
             return Ok(Some(row));
         } else if !is_usual && !self.judge(row)? {
             return Ok(None);
+        } else if self.rules.is_declared && row.width() > self.columns && origin.partitions.is_empty() {
+            return Ok(Some(row));
         }
         self.row.copy_from(row, self.format.delimiter.bytes()[0]);
         let null = self.format.null();
@@ -60,18 +62,24 @@ impl Gate {
         Ok(Some(self.row.row()))
     }
 
+    /// Every line of a declared table is a row, however many columns it has.
+    pub fn count_declared(&mut self, width: usize) {
+        self.tally.padded += u64::from(width < self.columns);
+        self.cut += u64::from(width > self.columns);
+    }
+
     /// Whether an unusual line is a row.
     #[inline(never)]
     fn judge(&mut self, row: Row) -> Result<bool> {
         let RowRules { bad_rows, as_is, is_declared, .. } = self.rules;
-        let (tally, width) = (&mut self.tally, row.width());
         if is_declared {
-            tally.padded += u64::from(width < self.columns);
-            self.cut += u64::from(width > self.columns);
+            self.count_declared(row.width());
             return Ok(true);
         }
-        // Spaces alone can be a value only in a table of one column.
-        if row.is_blank() || (width == 1 && row.bytes().trim_ascii().is_empty()) {
+        let (tally, width) = (&mut self.tally, row.width());
+        // In a table of one column, `""` is how an empty value is kept from being a blank line.
+        let is_blank = row.is_blank() || (width == 1 && row.bytes().trim_ascii().is_empty());
+        if is_blank && !(self.columns == 1 && row.is_literal(0)) {
             tally.blank += 1;
             return Ok(false);
         }

@@ -3,10 +3,11 @@
 pub mod delimiter;
 mod encode;
 mod gate;
-mod header;
+pub mod header;
 pub mod looks;
 mod part;
 mod preview;
+pub mod settle;
 mod source;
 mod stray;
 mod table;

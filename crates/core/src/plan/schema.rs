@@ -89,6 +89,9 @@ impl Schema {
         };
         found.ok_or_else(|| match column {
             Column::Name(_) if self.lacks_its_names() => names_needed(side),
+            Column::Name(name) if self.has(&Text([b"\"", &name[..], b"\""].concat())) => {
+                error!(Usage, "the {side} table has the column {column} only in quotes; use --{side}-quotes")
+            }
             Column::Number(number)
                 if self.find(&Text(number.to_string().into())).is_ok_and(|named| named.is_some()) =>
             {

@@ -17,9 +17,10 @@ use crate::rows::{Delimiter, Format};
 use crate::side::{Side, Sides};
 use crate::text::Text;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum JoinType {
+    #[default]
     Inner,
     Left,
     Right,
@@ -58,9 +59,10 @@ impl std::fmt::Display for JoinType {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum BadRows {
+    #[default]
     Fail,
     Skip,
     Pad,
@@ -75,7 +77,7 @@ pub enum Ignore {
     Zeros,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
     pub how: JoinType,
     pub tables: Sides<TableSpec>,

@@ -58,6 +58,10 @@ impl Flags {
         if checks_skips {
             account.refuse_all_skipped()?;
         }
+        // Under Hadoop one split may well have no match, and the counters tell of all.
+        if !job.is_hadoop() && account.tables.left.matched == 0 && account.tables.left.unmatched > 0 {
+            log::warn!("no key matches ({}); mrjoin run can tell why", account.describe(Side::Left));
+        }
         Ok(account)
     }
 }

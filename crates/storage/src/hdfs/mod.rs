@@ -301,6 +301,10 @@ impl FileSystem for Hdfs {
         self.ask(self.client.delete(path, true)).map(drop)
     }
 
+    fn home_folder(&self) -> Option<String> {
+        Some(self.home())
+    }
+
     fn discard(&self, path: &str, known_as: &str) -> io::Result<()> {
         if self.has_trash()? { self.move_to_trash(path, known_as) } else { self.delete(path) }
     }
