@@ -54,9 +54,9 @@ configure() {
     "javax.jdo.option.ConnectionURL=jdbc:derby:$state/metastore;create=true"
     "datanucleus.schema.autoCreateAll=$( ((version < 4)) && echo true || echo false)"
     "hive.metastore.warehouse.dir=file:$state/warehouse" hive.execution.engine=mr mapreduce.framework.name=local
-    {hive.exec.scratchdir,hadoop.tmp.dir,mapreduce.jobtracker.staging.root.dir}="$state/tmp"
-    hive.{metastore.schema.verification,auto.convert.join,exec.submit.local.task.via.child,async.log.enabled}=false
-    hive.{stats.column.autogather,materializedview.rewriting,scheduled.queries.executor.enabled}=false
+    {hive.exec.scratchdir,hadoop.tmp.dir,mapreduce.jobtracker.staging.root.dir}"=$state/tmp"
+    hive.{metastore.schema.verification,auto.convert.join,exec.submit.local.task.via.child,async.log.enabled}"=false"
+    hive.{stats.column.autogather,materializedview.rewriting,scheduled.queries.executor.enabled}"=false"
     hive.metastore.event.db.notification.api.auth=false hive.server2.materializedviews.registry.impl=DUMMY
     hive.exec.counters.pull.interval=50 mapreduce.task.io.sort.mb=10
   )

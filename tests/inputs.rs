@@ -115,6 +115,7 @@ fn every_thread_gets_a_failed_inputs_first_error() {
     let file =
         mrjoin_core::files::list_table(&mrjoin_core::files::local(dir.path("t").to_str().unwrap())).unwrap();
     let rules = RowRules {
+        keeps_quoted_blanks: false,
         bad_rows: mrjoin_core::spec::BadRows::Fail,
         as_is: false,
         is_declared: false,

@@ -100,7 +100,7 @@ fn in_a_session(
     let tables = CatalogOptions {
         tables: flags.table.clone(),
         format: spec.tables.left.clone(),
-        rules: RowRules::of(spec, Side::Left),
+        rules: RowRules { keeps_quoted_blanks: true, ..RowRules::of(spec, Side::Left) },
         nulls: spec.nulls.clone(),
         metastore: flags.metastore.clone(),
         warehouse: None,

@@ -40,12 +40,13 @@ TABLE = "(" + " union all ".join(f"select {row}" for row in ROWS) + ") t"
 RESTS = {
     "": "",
     "group": f" from {TABLE} group by k",
-    "none": f" from {TABLE} where o < 0",
+    "none": f" from {TABLE} where length(s) > 9",
     "rows": f" from {TABLE}",
     "rollup": f" from {TABLE} group by k, b with rollup",
     "sets": f" from {TABLE} group by k, b grouping sets ((k), (b))",
 }
 END = "end of a query"
+QUERIES_OF_A_SHELL = 200
 
 
 class Check:
@@ -78,7 +79,9 @@ def rows_of(text):
 def in_mrjoin(sql):
     """Its rows, or its error as text."""
     command = ["mrjoin", "hive" if engine == "hive" else "spark-sql", "-S"]
-    ran = subprocess.run(command, input=sql, capture_output=True, text=True, check=False, env=os.environ | {"TZ": "UTC"})
+    ran = subprocess.run(
+        command, input=sql, capture_output=True, text=True, check=False, env=os.environ | {"TZ": "UTC"}
+    )
     assert ran.returncode != 101, f"{sql}\n{ran.stderr}"
     return ran.stderr if ran.returncode else rows_of(ran.stdout)
 
@@ -99,21 +102,30 @@ def in_spark(queries):
 
 def in_hive(queries):
     """Every query has a row, so one that printed nothing has failed."""
+    if len(queries) > QUERIES_OF_A_SHELL:
+        return in_hive(queries[:QUERIES_OF_A_SHELL]) + in_hive(queries[QUERIES_OF_A_SHELL:])
     # The shell would end a statement at a semicolon in a string.
     queries = (sql.replace(";", r"\073") for sql in queries)
     Path("queries.hql").write_text("".join(f"{sql};\nselect '{END}';\n" for sql in queries))
     command = [Path(os.environ["PROJECT"], "scripts/hive.sh"), "3", "cli", "-S", "-f", "queries.hql"]
     settings = os.environ | {"TZ": "UTC", "HIVE_SETTINGS": "hive.cli.errors.ignore=true"}
-    printed = subprocess.run(command, capture_output=True, text=True, check=False, env=settings).stdout
+    with open("hive.log", "a") as log:
+        ran = subprocess.run(
+            command, stdout=subprocess.PIPE, stderr=log, text=True, check=False, env=settings, timeout=600
+        )
+    printed = ran.stdout
     return [rows_of(text) or None for text in printed.split(END + "\n")[:-1]]
 
 
 def same(ours, theirs):
-    """Logarithms and variances may differ in a double's last digits."""
+    """Logarithms and variances may differ in a double's last digits. Hive prints a constant without zeros at its end."""
     if isinstance(ours, list) and isinstance(theirs, list):
         return len(ours) == len(theirs) and all(map(same, ours, theirs))
     try:
         is_long = len(ours + theirs) > 18 and "." in ours
+        is_shortened = engine == "hive" and re.fullmatch(rf"-?{re.escape(theirs)}\.?0*", ours) and "." in ours
+        if is_shortened and float(ours) == float(theirs):
+            return True
         return ours == theirs or (is_long and math.isclose(float(ours), float(theirs), rel_tol=1e-14))
     except (TypeError, ValueError):
         return False

@@ -68,7 +68,9 @@ def in_spark(script):
     printed = ""
     for statement in filter(str.strip, script.split(";")):
         plan = session.sql(statement)._jdf.queryExecution().executedPlan()
-        printed += session._jvm.org.apache.spark.sql.execution.HiveResult.hiveResultString(plan).mkString("", "\n", "\n")
+        printed += session._jvm.org.apache.spark.sql.execution.HiveResult.hiveResultString(plan).mkString(
+            "", "\n", "\n"
+        )
     return printed
 
 
@@ -117,7 +119,9 @@ try:
     rows = [look for look in LOOKS if not look.startswith("describe")]
     differences = compare(engine, in_engine)
     differences += compare("mrjoin", lambda script: in_mrjoin("-e", script), rows, in_engine)
-    differences += compare("mrjoin, of theirs", lambda script: in_mrjoin("-e", script.replace("use ours", "use theirs")), rows, in_engine)
+    differences += compare(
+        "mrjoin, of theirs", lambda script: in_mrjoin("-e", script.replace("use ours", "use theirs")), rows, in_engine
+    )
     if engine != "hive":
         differences += compare("hive", in_hive)
     elif has_spark:

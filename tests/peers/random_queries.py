@@ -98,7 +98,9 @@ class Queries:
         return self.pick([a, f"{a} and {b}", f"({a} or {b})", f"not ({a})", f"(({a} and {c}) or ({d} and {c}))"])
 
     def relation(self, table):
-        computed = self.pick(["k + 1", "k * 1", "k % 2", "1 + 1", "coalesce(k, 0)", "case when k > 1 then 1 else 2 end"])
+        computed = self.pick(
+            ["k + 1", "k * 1", "k % 2", "1 + 1", "coalesce(k, 0)", "case when k > 1 then 1 else 2 end"]
+        )
         derived = [
             f"(select * from {table} x where {self.simple_condition('x')})",
             f"(select k, count(*) as g, min(s) as s, max(m) as m, max(d) as d from {table} group by k)",
@@ -129,7 +131,9 @@ class Queries:
                 f"{other}.m >= {name}.m - 1 and {other}.m < {name}.m + 2",
             ]
             tests += self.rng.sample(more, self.pick([0, 0, 1, 2]))
-            text += f" {kind} {self.relation(table)} {name}" + ("" if kind == "cross join" else " on " + " and ".join(tests))
+            text += f" {kind} {self.relation(table)} {name}" + (
+                "" if kind == "cross join" else " on " + " and ".join(tests)
+            )
             names += [] if "semi" in kind or "anti" in kind else [name]
         return text + self.pick(["", f" where {self.condition(names)}"]), names
 

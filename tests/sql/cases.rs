@@ -77,7 +77,7 @@ impl Case {
         }
         let ran = dir.write("query.sql", bytes(&sql)).sh(&format!("mrjoin {way} -f query.sql {flags}"));
         let Some(rows) = self.rows.as_ref().filter(|_| ran.code == Some(0) || self.error.is_none()) else {
-            assert!(matches!(ran.code, Some(2 | 4)), "{}: {ran:?}", self.name);
+            assert!(matches!(ran.code, Some(2 | 4 | 8)), "{}: {ran:?}", self.name);
             self.error.iter().flatten().fold(ran, |ran, word| ran.says(word));
             return;
         };

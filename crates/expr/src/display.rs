@@ -75,7 +75,9 @@ impl Display for Call {
             Op::Field(index) => write!(f, "{}.{}", operand(0), self.args[0].ty().fields()[*index].name),
             Op::Let(id) => {
                 let mut body = self.args[1].clone();
-                let value = crate::Column { id: *id, name: operand(0).into(), ty: Type::Null };
+                // The value is shown at each use, so without a limit nested ones would double at every level.
+                let name = Some(operand(0)).filter(|text| text.len() <= 100).unwrap_or_else(|| "(…)".into());
+                let value = crate::Column { id: *id, name: name.into(), ty: Type::Null };
                 body.replace_columns(&|used| (used == *id).then(|| value.expr()));
                 body.fmt(f)
             }

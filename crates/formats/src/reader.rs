@@ -33,8 +33,10 @@ enum Groups {
     Done,
 }
 
-/// The splits of each layout of text, with their numbers.
-fn by_layout(splits: &[Split]) -> Vec<(Arc<TextLayout>, Vec<(usize, &Split)>)> {
+type NumberedSplit<'a> = (usize, &'a Split);
+
+/// The splits of each layout of text.
+fn by_layout(splits: &[Split]) -> Vec<(Arc<TextLayout>, Vec<NumberedSplit<'_>>)> {
     let mut groups: Vec<(Arc<TextLayout>, Vec<_>)> = Vec::new();
     for (number, split) in splits.iter().enumerate() {
         let Layout::Text(layout) = &split.layout else { continue };

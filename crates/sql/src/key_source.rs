@@ -74,7 +74,13 @@ impl KeySource {
         copy.write(Cursor::new(
             self.first_keys(Writing { format: schema.format, line_breaks: LineBreaks::Quoted })?,
         ))?;
-        let rules = RowRules { bad_rows: BadRows::Skip, as_is: true, is_declared: false, knows_quotes: true };
+        let rules = RowRules {
+            bad_rows: BadRows::Skip,
+            as_is: true,
+            is_declared: false,
+            knows_quotes: true,
+            keeps_quoted_blanks: false,
+        };
         let def = TableDef::new(TableId::Named(name.clone()), format, rules);
         Ok((TextTable { files: list_table(&copy)?, def, schema }.keyed(0..width), Some(cleanup)))
     }

@@ -181,7 +181,13 @@ impl Files<'_> {
             def: TableDef::new(
                 TableId::Named(name.to_string()),
                 format,
-                RowRules { bad_rows, as_is: true, is_declared: true, knows_quotes: true },
+                RowRules {
+                    bad_rows,
+                    as_is: true,
+                    is_declared: true,
+                    knows_quotes: true,
+                    keeps_quoted_blanks: true,
+                },
             ),
             syntax: style.syntax,
             nulls: Vec::from_iter(style.null.map(|null| Text(null.into()))),

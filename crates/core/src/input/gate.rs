@@ -71,15 +71,17 @@ impl Gate {
     /// Whether an unusual line is a row.
     #[inline(never)]
     fn judge(&mut self, row: Row) -> Result<bool> {
-        let RowRules { bad_rows, as_is, is_declared, .. } = self.rules;
+        let RowRules { bad_rows, as_is, is_declared, keeps_quoted_blanks, .. } = self.rules;
         if is_declared {
             self.count_declared(row.width());
             return Ok(true);
         }
         let (tally, width) = (&mut self.tally, row.width());
-        // In a table of one column, `""` is how an empty value is kept from being a blank line.
-        let is_blank = row.is_blank() || (width == 1 && row.bytes().trim_ascii().is_empty());
-        if is_blank && !(self.columns == 1 && row.is_literal(0)) {
+        // Spaces alone can be a value only in a table of one column.
+        if row.is_blank() || (width == 1 && row.bytes().trim_ascii().is_empty()) {
+            if keeps_quoted_blanks && self.columns == 1 && row.is_literal(0) {
+                return Ok(true);
+            }
             tally.blank += 1;
             return Ok(false);
         }

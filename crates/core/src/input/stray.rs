@@ -59,14 +59,13 @@ impl Screen {
         }
     }
 
-    /// `row` is not blank, and has the table's width.
+    /// `row` has the table's width.
     #[inline(always)]
     pub fn find(&self, row: Row) -> Option<Stray> {
         let bytes = row.bytes();
-        let is_suspect = self.initials[usize::from(bytes.len() == self.header_length)][usize::from(bytes[0])]
-            || (self.is_one_column
-                && !bytes[bytes.len() - 1].is_ascii_digit()
-                && b"(T0123456789".contains(&bytes[0]));
+        let (first, last) = (bytes.first()?, bytes.last()?);
+        let is_suspect = self.initials[usize::from(bytes.len() == self.header_length)][usize::from(*first)]
+            || (self.is_one_column && !last.is_ascii_digit() && b"(T0123456789".contains(first));
         if is_suspect { self.look_closer(row) } else { None }
     }
 

@@ -62,6 +62,8 @@ pub struct RowRules {
     pub is_declared: bool,
     /// The user has said whether values are quoted.
     pub knows_quotes: bool,
+    /// In a table of one column, `""` is a row. A query writes NULL so, since a blank line would be skipped.
+    pub keeps_quoted_blanks: bool,
 }
 
 impl TableDef {
@@ -108,7 +110,13 @@ impl TableDef {
 impl RowRules {
     pub fn of(spec: &Spec, side: Side) -> RowRules {
         let knows_quotes = spec.tables[side].quotes.is_some();
-        RowRules { bad_rows: spec.bad_rows, as_is: spec.as_is, is_declared: false, knows_quotes }
+        RowRules {
+            bad_rows: spec.bad_rows,
+            as_is: spec.as_is,
+            is_declared: false,
+            knows_quotes,
+            keeps_quoted_blanks: false,
+        }
     }
 }
 

@@ -101,7 +101,7 @@ fn narrow_range(keys: &Keys) -> Option<(i64, usize)> {
     let all = integers(only)?;
     let (least, most) = (*all.iter().min()?, *all.iter().max()?);
     let count = most.abs_diff(least).checked_add(1)?;
-    (count <= (8 * all.len() as u64).max(1 << 19).min(1 << 31)).then_some((least, count as usize))
+    (count <= (8 * all.len() as u64).clamp(1 << 19, 1 << 31)).then_some((least, count as usize))
 }
 
 /// One outside the range is `count`.

@@ -1,5 +1,7 @@
 //! Every function and operator, each defined once with the differences between its dialects.
 
+#![allow(clippy::ptr_arg, reason = "rules for types share one signature, and some of them add arguments")]
+
 mod definition;
 
 mod aggregates;

@@ -80,7 +80,10 @@ pub static FUNCTIONS: &[Function] = &[
             Vec::from_iter(chars::each(text)).into_iter().rev().flatten().copied().collect::<Vec<u8>>()
         })
     }),
-    kernel("replace", &[Text, Text, Or(&Text, "")], Text, |input| input.map(replace)),
+    kernel("replace", &[Text, Text, Or(&Text, "")], Text, |input| match input.is_hive() {
+        true => input.map(replace_as_hive),
+        false => input.map(replace),
+    }),
     kernel("translate", &[Text, Text, Text], Text, |input| input.map(translate)),
     rewrite("instr", &[Text, Text], |typer, args| {
         let [text, wanted] = exactly(args);
@@ -199,7 +202,7 @@ fn pad(input: &Input, pads_left: bool) -> Result<ArrayRef> {
     input.map(|text: &[u8], length: i32, padding: &[u8]| -> Outcome<Option<Vec<u8>>> {
         let kept = substring(text, 1, length);
         let missing = within_limit(1, length)? - chars::count(kept);
-        if input.is_hive() && (length < 0 || (missing > 0 && padding.is_empty())) {
+        if input.is_hive() && (length < 0 || padding.is_empty()) {
             return Ok(None);
         }
         let added: Vec<u8> = chars::each(padding).cycle().take(missing).flatten().copied().collect();
@@ -295,6 +298,17 @@ fn replace<'a>(text: &'a [u8], old: &[u8], new: &[u8]) -> Outcome<Cow<'a, [u8]>>
         pieces if pieces.len() * new.len() > MAX_ROW => Err(too_long()),
         pieces => Ok(pieces.join(new).into()),
     }
+}
+
+/// Hive finds the empty string before, between and after the characters.
+fn replace_as_hive<'a>(text: &'a [u8], old: &[u8], new: &[u8]) -> Outcome<Cow<'a, [u8]>> {
+    if !old.is_empty() {
+        return replace(text, old, new);
+    } else if text.len() * new.len() > MAX_ROW {
+        return Err(too_long());
+    }
+    let after_each = chars::each(text).flat_map(|character| [character, new]);
+    Ok(new.iter().chain(after_each.flatten()).copied().collect())
 }
 
 fn translate(text: &[u8], from: &[u8], to: &[u8]) -> Vec<u8> {

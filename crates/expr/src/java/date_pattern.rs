@@ -40,7 +40,7 @@ pub(super) enum Item {
 
 impl Item {
     pub(super) fn is_number(self) -> bool {
-        matches!(self, Item::Field(letter, width) if !b"GEaXxZz".contains(&letter) && !(letter == b'M' && width > 2))
+        matches!(self, Item::Field(letter, width) if !(b"GEaXxZz".contains(&letter) || (letter == b'M' && width > 2)))
     }
 }
 

@@ -164,8 +164,11 @@ pub fn grammar_of(conversion: Conversion, on_failure: OnFailure, dialect: &Diale
 fn from_text(conversion: Conversion, input: &Input) -> Result<ArrayRef> {
     let texts = input.args[0].column.as_binary_view();
     let is_padded = matches!(input.types[0], Type::Char(_));
+    // Hive 2 takes no integer with spaces around it.
+    let is_trimmed = input.ty.is_integer() && matches!(input.dialect.engine, Engine::Hive(3..));
     let text = |row: usize| {
         let text = texts.is_valid(row).then(|| texts.value(row));
+        let text = if is_trimmed { text.map(<[u8]>::trim_ascii) } else { text };
         if is_padded { text.map(chars::without_padding) } else { text }
     };
     let grammar = grammar_of(conversion, input.site.on_failure, input.dialect);

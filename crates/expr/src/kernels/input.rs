@@ -107,11 +107,11 @@ impl Input<'_> {
 
     /// A text argument in the form that the kernel needs. A constant is prepared once, and a fault in it is the
     /// query's in every dialect. Otherwise the latest value is remembered.
-    pub fn prepare<T: Send + Sync + 'static>(
+    pub fn prepare<T: Send + Sync + 'static, Make: Fn(&[u8]) -> Outcome<T>>(
         &self,
         index: usize,
-        make: impl Fn(&[u8]) -> Outcome<T>,
-    ) -> Result<Preparation<'_, T, impl Fn(&[u8]) -> Outcome<T>>> {
+        make: Make,
+    ) -> Result<Preparation<'_, T, Make>> {
         let Operand { column, is_constant } = &self.args[index];
         let kept = &self.prepared[index];
         if *is_constant && column.is_valid(0) && kept.get().is_none() {

@@ -19,10 +19,7 @@ pub struct Statistics {
 impl Statistics {
     /// None of the values is null.
     pub fn widen(&mut self, column: &ArrayRef) {
-        let ends = with_integer!(column.data_type(), T => {
-            let all = values::<T>(column).iter().copied();
-            all.clone().min().zip(all.max()).map(|(least, most)| [least, most].map(|end| Scalar::Integer(end.into())))
-        }, _ => self.other_ends(column));
+        let ends = with_integer!(column.data_type(), T => ends_of(values::<T>(column)), _ => self.other_ends(column));
         if let Some([least, most]) = ends {
             self.include(Bounds { least, most });
         }
@@ -75,4 +72,9 @@ impl Statistics {
         self.nulls += other.nulls;
         self.has_nan |= other.has_nan;
     }
+}
+
+fn ends_of<T: Copy + Ord + Into<i128>>(integers: &[T]) -> Option<[Scalar; 2]> {
+    let ends = [integers.iter().copied().min()?, integers.iter().copied().max()?];
+    Some(ends.map(|end| Scalar::Integer(end.into())))
 }

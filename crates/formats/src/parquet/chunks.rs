@@ -18,10 +18,13 @@ const LONGEST_HEADER: u64 = 64 << 10;
 #[derive(Clone)]
 pub struct Chunks(Arc<Shared>);
 
+/// Ranges of the file, and their bytes once they are fetched.
+type Part = (Vec<Range<u64>>, OnceLock<mrjoin_core::error::Result<Fetched>>);
+
 struct Shared {
     file: DataFile,
     /// Each is fetched as one. There are none if pages are read one by one.
-    parts: Vec<(Vec<Range<u64>>, OnceLock<mrjoin_core::error::Result<Fetched>>)>,
+    parts: Vec<Part>,
 }
 
 impl Chunks {

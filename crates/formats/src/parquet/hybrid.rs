@@ -190,7 +190,11 @@ mod tests {
     fn any_part_of_what_is_encoded_is_decoded() {
         for width in 1..=16 {
             let value = |index: u32| {
-                if index / 50 % 3 == 0 { 1 } else { index.wrapping_mul(2_654_435_761) >> (32 - width) }
+                if (index / 50).is_multiple_of(3) {
+                    1
+                } else {
+                    index.wrapping_mul(2_654_435_761) >> (32 - width)
+                }
             };
             let (values, mut bytes): (Vec<u32>, _) = ((0..2003).map(value).collect(), Vec::new());
             encode(&values, width, &mut bytes);

@@ -180,7 +180,7 @@ impl<'a> Scope<'a> {
         }
         let known = match names().count() {
             0 => "there is no table to have it".into(),
-            ..=MOST_SHOWN => format!("there are {}", list(names())),
+            1..=MOST_SHOWN => format!("there are {}", list(names())),
             all => format!("there are {} and {} more", list(names().take(MOST_SHOWN)), all - MOST_SHOWN),
         };
         error!(

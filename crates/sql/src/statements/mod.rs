@@ -54,7 +54,10 @@ impl Session<'_> {
             Statement::Use(name) => self.use_database(&name.key),
             Statement::Set { name, value } => self.set(name, value),
             Statement::ShowSetting { name, value } => self.show_setting(name, value.clone()),
-            Statement::Reset(name) => Ok(self.catalog.settings.reset(name.as_deref())),
+            Statement::Reset(name) => {
+                self.catalog.settings.reset(name.as_deref());
+                Ok(())
+            }
             Statement::Hint(name) => self.hint(name.as_ref()),
         }
         .map(|()| None)
