@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Measures mrjoin beside its peers on TPC-H. `scripts/bench.sh --help` lists the suites.
+# Measures mrjoin beside its peers on TPC-H and TPC-DS. `scripts/bench.sh --help` lists the suites.
 set -euo pipefail
 # shellcheck source=scripts/tools.sh
 source "$(dirname "$0")/tools.sh"
 
 python_tools "$duckdb" "$polars" "$pyarrow" "$spark"
 tpch_tools
+tpcds_tools
 conda_tool tsv-utils tsv-utils
 cargo build --quiet --release
 scripts/cluster.sh install >/dev/null

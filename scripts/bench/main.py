@@ -8,7 +8,9 @@ from functools import partial
 import cluster
 import headline
 import locality
+import nested
 import spark
+import tpcds
 import tpch
 from data import CHAINS, FOLDER, LOOKUP, STAR, WIDE, Join, numbered, sql_of, stored, table
 from measure import PEERS, Run, check, digest, heading, median, output_of, race, row, timed
@@ -144,6 +146,9 @@ SUITES: dict[str, tuple[Callable[[int, int], None], int, int]] = {
     "tpch": (partial(tpch.suite, "text"), 1, 3),
     "parquet": (parquet, 1, 3),
     "orc": (partial(tpch.suite, "orc"), 1, 1),
+    "tpcds": (partial(tpcds.suite, "parquet"), 1, 1),
+    "tpcds-text": (partial(tpcds.suite, "text"), 1, 1),
+    "nested": (nested.suite, 1, 3),
     "growth": (growth, 10, 3),
     "cluster": (cluster.against_java, 4, 1),
     "script": (cluster.script, 4, 1),

@@ -4,6 +4,8 @@ peers.py duckdb|polars CHAIN SCALE [parquet]
 peers.py shape duckdb|polars SHAPE SCALE OUTPUT
 peers.py sql VIEWS QUERY OUTPUT
 peers.py orc PARQUET ORC
+peers.py write-orc PARQUET ORC CODEC
+peers.py digest-orc PATH
 peers.py digest [FILE]
 """
 
@@ -16,7 +18,9 @@ from typing import Any
 import data
 import duckdb
 import polars
+import pyarrow.dataset  # type: ignore[import-untyped]
 import pyarrow.orc  # type: ignore[import-untyped]
+import pyarrow.parquet  # type: ignore[import-untyped]
 from shapes import SHAPES, Shape, Table
 
 TEXT = "format csv, delimiter '\t', header false, quote ''"
@@ -127,6 +131,13 @@ if __name__ == "__main__":
             clock({"duckdb": duckdb_shape, "polars": polars_shape}[peer](SHAPES[name], int(scale), output))
         case ["orc", source, target]:
             pyarrow.orc.write_table(connect().sql(f"from '{source}'").to_arrow_table(), target, compression="zstd")
+        case ["write-orc", source, target, codec]:
+            # Without a threshold it writes no dictionaries. This is the one of Hive and Spark.
+            options = {"compression": codec, "dictionary_key_size_threshold": 0.8}
+            clock(lambda: pyarrow.orc.write_table(pyarrow.parquet.read_table(source), target, **options))
+        case ["digest-orc", path]:
+            rows = pyarrow.dataset.dataset(path, format="orc").to_table()
+            print(*connect().from_arrow(rows).query("t", "select count(*), sum(hash(t)) from t").fetchall()[0])
         case ["sql", views, query, output]:
             clock(duckdb_query(views, query, output))
         case [peer, chain, scale, *form]:

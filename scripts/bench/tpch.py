@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -52,10 +53,14 @@ def views(scale: int, form: str) -> str:
 
 
 def commands(query: str, scale: int, form: str, flags: str = "") -> dict[str, str]:
+    return commands_for(declarations(scale, form) + query, views(scale, form), query, flags)
+
+
+def commands_for(script: str, duckdbs_views: str, duckdbs_query: str, flags: str = "") -> dict[str, str]:
     OUT.mkdir(parents=True, exist_ok=True)
-    (OUT / "ours.sql").write_text(declarations(scale, form) + query)
-    (OUT / "views.sql").write_text(views(scale, form))
-    (OUT / "query.sql").write_text(query.strip().rstrip(";"))
+    (OUT / "ours.sql").write_text(script)
+    (OUT / "views.sql").write_text(duckdbs_views)
+    (OUT / "query.sql").write_text(duckdbs_query.strip().rstrip(";"))
     return {
         "mrjoin": f"mrjoin run --threads 2 -f {OUT}/ours.sql -o {OUT}/ours.tsv {flags}",
         "DuckDB": f"{PEERS} sql {OUT}/views.sql {OUT}/query.sql {OUT}/theirs.tsv",
@@ -70,10 +75,23 @@ def agree(ours: str, theirs: str) -> bool:
         return False
 
 
-def check_rows(name: str, ours: Path, theirs: Path) -> None:
+def have_same_rows(ours: Path, theirs: Path) -> bool:
     """Each query ends with an ORDER BY, but some leave ties."""
-    a, b = ([line.split("\t") for line in sorted(path.read_text().splitlines())] for path in (ours, theirs))
-    if len(a) != len(b) or not all(len(x) == len(y) and all(map(agree, x, y)) for x, y in zip(a, b)):
+
+    def rounded(value: str) -> str:
+        return f"{float(value):.3f}" if re.fullmatch(r"-?\d+\.\d+([eE]-?\d+)?", value) else value
+
+    def rows(path: Path) -> list[list[str]]:
+        return sorted(
+            (line.split("\t") for line in path.read_text().splitlines()), key=lambda row: list(map(rounded, row))
+        )
+
+    a, b = rows(ours), rows(theirs)
+    return len(a) == len(b) and all(len(x) == len(y) and all(map(agree, x, y)) for x, y in zip(a, b))
+
+
+def check_rows(name: str, ours: Path, theirs: Path) -> None:
+    if not have_same_rows(ours, theirs):
         raise SystemExit(f"{name} gives other rows than DuckDB: compare {ours} with {theirs}")
 
 

@@ -64,10 +64,50 @@ def types():
         "copy (select 1 as n, 1.5::decimal(4,1) as m, [1] as l, {'a': 1} as s, time '01:00' as t, 'z' as z) to 'duck.parquet'"
     )
     gives("select n, m, z from 'duck.parquet'", ["1 1.5 z"])
-    refused("select l from 'duck.parquet'", "duck.parquet", "array")
+    gives("select l[0], s.a from 'duck.parquet'", ["1 1"])
     refused("select t from 'duck.parquet'", "duck.parquet", "time")
     write("bytes.parquet", {"s": [b"old hive"]})
     gives("create table t (s string) stored as parquet location 'bytes.parquet'; select upper(s) from t", ["OLD HIVE"])
+
+
+def rare_forms():
+    identifier = "123e4567-e89b-12d3-a456-426614174000"
+    duckdb.sql(f"copy (select '{identifier}'::uuid as u) to 'u.parquet'")
+    gives(f"select u from 'u.parquet' where u = '{identifier}'", [identifier])
+
+    table = {
+        "n": range(-5, 3000),
+        "s": [f"v{n % 7}" for n in range(3005)],
+        "m": [Decimal("1.5"), Decimal("-22.25")] * 1502 + [None],
+    }
+    write("old.orc", table, file_version="0.11", dictionary_key_size_threshold=1, compression="uncompressed")
+    sql, expected = "select sum(n), max(s), sum(m) from '{}' where n > -2", ["4498499 v6 -31125.00"]
+    gives(sql.format("old.orc"), expected)
+    # The postscript says how long the stripes' statistics are, in its fifth field. A tag that is unknown hides it.
+    whole = Path("old.orc").read_bytes()
+    start = len(whole) - 1 - whole[-1]
+    Path("bare.orc").write_bytes(whole[:start] + replaced_once(whole[start:], b"\x0b\x28", b"\x0b\x78"))
+    gives(sql.format("bare.orc"), expected)
+    # Hive 0.11 gave a decimal neither precision nor scale.
+    Path("unbounded.orc").write_bytes(replaced_once(whole, b"\x28\x04\x30\x02", b"\x78\x04\x78\x02"))
+    gives("select cast(sum(m) as decimal(9,2)) from 'unbounded.orc'", ["-31166.50"])
+
+    # parquet-cpp ordered decimals as unsigned or signed bytes, and so its bounds are wrong.
+    write(
+        "m.parquet",
+        {"m": [Decimal(m) for m in ("1.00", "2.00", "0.50", "1.20")]},
+        use_dictionary=False,
+        compression="none",
+    )
+    whole, footer = Path("m.parquet").read_bytes(), parquet.read_metadata("m.parquet").serialized_size + 8
+    Path("m.parquet").write_bytes(whole[:-footer] + whole[-footer:].replace(b"\x02\x00\x32", b"\x02\x00\x78"))
+    assert parquet.read_metadata("m.parquet").row_group(0).column(0).statistics.min == Decimal("1.20")
+    gives("select count(*) from 'm.parquet' where m = 0.50", ["1"])
+
+
+def replaced_once(whole, old, new):
+    assert whole.count(old) == 1
+    return whole.replace(old, new)
 
 
 def grown_schemas():
@@ -170,7 +210,10 @@ def damaged():
         "s": [f"value {n % 9}" for n in rows],
         "m": [Decimal(n) / 4 for n in rows],
         "t": arrow.array(rows, arrow.timestamp("ms")),
+        "l": [[{"a": n, "b": [str(n)] * (n % 3)}] * (n % 4) for n in rows],
+        "p": arrow.array([[("k", n)] for n in rows], arrow.map_(arrow.string(), arrow.int64())),
     }
+    columns = "n bigint, s string, m decimal(9,2), t timestamp, l array<struct<a:bigint,b:array<string>>>, p map<string,bigint>"
     write("circle.orc", {"n": [1]})
     Path("circle.orc").write_bytes(
         Path("circle.orc").read_bytes().replace(b"\x08\x0c\x12\x01\x01", b"\x08\x0c\x12\x01\x00")
@@ -187,7 +230,7 @@ def damaged():
                     [0, 255, rng.randrange(256)]
                 )
             Path("broken").write_bytes(whole[: rng.randrange(8, len(whole) - 1)] if is_cut else data)
-            sql = f"create table t (n bigint, s string, m decimal(9,2), t timestamp) stored as {form} location 'broken'; select * from t where n <> 7"
+            sql = f"create table t ({columns}) stored as {form} location 'broken'; select * from t where n <> 7"
             ran = subprocess.run(["mrjoin", "run", "-q", "-e", sql], capture_output=True, timeout=60, check=False)
             is_named = ran.returncode == 4 and (b"broken" in ran.stderr or b"unquoted" in ran.stderr)
             assert b"panicked" not in ran.stderr and (is_named or (ran.returncode == 0 and not is_cut)), (

@@ -121,12 +121,14 @@ def same(ours, theirs):
     """Logarithms and variances may differ in a double's last digits. Hive prints a constant without zeros at its end."""
     if isinstance(ours, list) and isinstance(theirs, list):
         return len(ours) == len(theirs) and all(map(same, ours, theirs))
+    if ours == theirs:
+        return True
     try:
         is_long = len(ours + theirs) > 18 and "." in ours
         is_shortened = engine == "hive" and re.fullmatch(rf"-?{re.escape(theirs)}\.?0*", ours) and "." in ours
         if is_shortened and float(ours) == float(theirs):
             return True
-        return ours == theirs or (is_long and math.isclose(float(ours), float(theirs), rel_tol=1e-14))
+        return is_long and math.isclose(float(ours), float(theirs), rel_tol=1e-14)
     except (TypeError, ValueError):
         return False
 

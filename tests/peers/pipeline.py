@@ -11,12 +11,12 @@ import sys
 import time
 from pathlib import Path
 
-from common import conclude, spark
+from common import conclude, printed_by, spark
 
 RAW = {
     "2027-01-01": "1,Ann,12.50,2027-01-01 10:00:00,tea|jam\n2, ann ,n/a,2027-01-01 23:59:59.5,tea\nx,Bo,1,,\n3,Bo,2\n",
     "2027-01-02": "4,Bo,7.255,1900-01-01 00:00:00,\\N\n5,\\N,30,yesterday,jam\n6,Åsa,1e1,2027-07-01 00:30:00,a|b|a,more\n",
-    "2027-01-03": "7,Cy,0.10,2027-01-03 04:05:06.789,tea\n8,ANN,99999999,2027-01-03 00:00:00,\n",
+    "2027-01-03": "7,Cy,0.10,2027-01-03 04:05:06.789,tea\n8,ANN,99999999,2027-01-03 00:00:00,|\n",
 }
 # The first day is a backfill, and the last is run again.
 DAYS = ["2027-01-03", "2027-01-01", "2027-01-02", "2027-01-02"]
@@ -65,13 +65,7 @@ def in_hive(script):
 
 
 def in_spark(script):
-    printed = ""
-    for statement in filter(str.strip, script.split(";")):
-        plan = session.sql(statement)._jdf.queryExecution().executedPlan()
-        printed += session._jvm.org.apache.spark.sql.execution.HiveResult.hiveResultString(plan).mkString(
-            "", "\n", "\n"
-        )
-    return printed
+    return printed_by(session, script)
 
 
 def in_mrjoin(*arguments):

@@ -4,6 +4,7 @@ Each seed has its own tables, and 20 queries. With `submit` the stages are jobs 
 """
 
 import random
+import re
 import sys
 from pathlib import Path
 
@@ -17,7 +18,12 @@ MOST_ROWS = 30000
 MOST_REFUSED = 0.03
 
 
+def in_words_of(peer, sql):
+    return re.sub("«(.*?)¦(.*?)»", r"\2" if peer == "DuckDB" else r"\1", sql)
+
+
 def in_duckdb(sql):
+    sql = in_words_of("DuckDB", sql)
     sql = sql.replace("left semi", "semi").replace("left anti", "anti").replace("<=>", "is not distinct from")
     return [["NULL" if value is None else str(value) for value in row] for row in database.execute(sql).fetchall()]
 
@@ -57,7 +63,7 @@ for seed in range(first, first + count):
             theirs = in_duckdb(sql)
         except duckdb.NotImplementedException:
             continue
-        checked += 1
+        checked, sql = checked + 1, in_words_of("Spark", sql)
         for command, *flags in ways(rng, max(Path(name).stat().st_size for name in sizes)):
             ours = mrjoin(declarations + sql, "--no-output-header", "--as-is", *flags, how=command)
             if isinstance(ours, str) and "is not supported" in ours:

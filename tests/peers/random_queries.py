@@ -1,4 +1,4 @@
-"""Seeded random queries that mean the same in Spark and in DuckDB."""
+"""Seeded random queries that mean the same in Spark and in DuckDB. Where they differ in words, `«Spark's¦DuckDB's»`."""
 
 JOINS = ["join", "join", "left join", "right join", "full join", "left semi join", "left anti join", "cross join"]
 LITERALS = {"k": "1 2 3 0", "g": "1 2 3 0", "s": "'a' 'b' 'ab' 'B'", "m": "0.25 0.50 -0.25 1.00"}
@@ -137,6 +137,34 @@ class Queries:
             names += [] if "semi" in kind or "anti" in kind else [name]
         return text + self.pick(["", f" where {self.condition(names)}"]), names
 
+    def nested_forms(self, source, a, c, k):
+        """Arrays, maps and structs pass through groups, joins and sorts, and come out as plain values."""
+        array, struct = (
+            f"«array¦list_value»({k}, 1)",
+            f"«named_struct('a', {a}, 'c', {c})¦struct_pack(a := {a}, c := {c})»",
+        )
+        rows, first = f"(select {array} as l, {struct} as n from {source}) z", "z.l[«0¦1»]"
+        small = (
+            f"(select «array¦list_value»(g, 1) as l, «map('a', s)¦map(['a'], [s])» as m from {self.pick(self.small)}) y"
+        )
+        known = f"filter (where {k} is not null)"
+        aggregates = [
+            f"«array_join(sort_array(collect_list({k})), ',')¦coalesce(array_to_string(list_sort(list({k}) {known}), ','), '')»",
+            f"«size(collect_set({a}))¦count(distinct {a})»",
+            f"«approx_count_distinct({a})¦count(distinct {a})»",
+            f"«count(distinct {k}, {a})¦count(distinct ({k}, {a})) filter (where {k} is not null and {a} is not null)»",
+            f"cast(2 * «percentile¦quantile_cont»({k}, 0.5) as bigint)",
+            f"max_by({k} + 1, {k})",
+            f"min_by({a}, {a})",
+        ]
+        return [
+            f"select z.n.a, z.n.c, {first}, count(*) from {rows} group by z.n, z.l",
+            f"select z.n.c, e from {rows}« lateral view explode(l) x as e¦, unnest(l) x(e)»",
+            f"select z.n.a, y.m['a'] from {rows} {self.pick(['', 'left', 'full'])} join {small} on z.l = y.l",
+            f"select {first}, dense_rank() over (order by z.n.c nulls first), z.n.a from (select distinct * from {rows}) z",
+            f"select {c}, {', '.join(self.rng.sample(aggregates, 3))} from {source} group by {c}",
+        ]
+
     def query(self):
         """Returns a query for the number of rows that are joined, and the query itself."""
         table, (source, names) = self.pick(self.small), self.source()
@@ -169,6 +197,7 @@ class Queries:
             f"select {k}, {c}, row_number() {over}), lag({k}) {over}), ntile(3) {over}), lead({k}, 2) {over}) from {source}",
             f"select {k}, {c}, {self.pick(['sum', 'max', 'count'])}({k}) {over} {self.pick(FRAMES)}) from {source}",
             f"select {c} from {source} {operator} select {c[-1]} from {other}",
+            *self.nested_forms(source, a, c, k),
         ]
         count = f"select count(*) from (select 1 from {source} limit 30001)"
         return (f"with shared as ({shared}) {sql}" for sql in (count, self.pick(forms)))

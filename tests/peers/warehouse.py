@@ -97,12 +97,12 @@ def dynamic_partitions_are_escaped_and_registered():
 
 
 def partitions_have_their_own_places_and_formats():
-    run("""create table shop.mixed (n int, s string) partitioned by (p int) stored as textfile;
+    run("""create table shop.mixed (n int, s string) partitioned by (p int) row format delimited fields terminated by ',';
         alter table shop.mixed add partition (p=2) location '/elsewhere';
         insert into shop.mixed values (1, 'a', 1), (2, 'b', 2);
         insert overwrite directory '/as-orc' stored as orc select 3 as n, 'c' as s""")
     assert ours("insert overwrite table shop.mixed partition (p=2) select 4, 'd'") == []
-    assert subprocess.check_output(["hadoop", "fs", "-cat", "/elsewhere/part-*"]) == b"4\x01d\n"
+    assert subprocess.check_output(["hadoop", "fs", "-cat", "/elsewhere/part-*"]) == b"4,d\n"
     # A partition keeps the format that its table had when it was added.
     run("alter table shop.mixed set serdeproperties ('field.delim'='|'); insert into shop.mixed values (5, 'e', 5)")
     assert ours("select * from shop.mixed") == [["1", "a", "1"], ["4", "d", "2"], ["5", "e", "5"]]
@@ -224,13 +224,8 @@ def orc_from_other_time_zones():
         run(f"""set time zone '{zone}'; insert overwrite directory '{folder}' using orc
             select 1 as n, cast(t as timestamp) as t from values ('{"'), ('".join(times)}') v(t)""")
         assert ours(f"select sum(n) from 'hdfs://{folder}'") == [["3"]]
-        if zone == "CTT":
-            refused(f"select t from 'hdfs://{folder}'", "CTT", "time zone")
-        else:
-            assert ours(f"select t from 'hdfs://{folder}'") == [[time] for time in times], (
-                zone,
-                ours(f"select t from 'hdfs://{folder}'"),
-            )
+        found = ours(f"select t from 'hdfs://{folder}'")
+        assert found == [[time] for time in times], (zone, found)
 
 
 CHECKS = [

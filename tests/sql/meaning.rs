@@ -217,3 +217,33 @@ fn stages_name_their_unmatched_keys() {
 fn hives_flags_may_have_one_dash() {
     Dir::new().sh("mrjoin run -e 'select ${hiveconf:a}, ${b}' -hiveconf a=1 -hivevar b=2").prints("1\t2\n");
 }
+
+#[test]
+fn codes_and_times_keep_their_meaning_beside_constants() {
+    let dir = Dir::new();
+    dir.write("z.csv", "id,zip,at\n9,02134,2026-02-01 00:00:00\n10,,2026-02-02 09:00:00\n");
+    gives(&dir, "select id from 'z.csv' where zip >= '021' and zip < '022'", "", "9\n");
+    gives(&dir, "select coalesce(zip, 0), if(id > 0, zip, 1) from 'z.csv'", "", "02134,02134\n0,-\n");
+    gives(&dir, "select id from 'z.csv' where at = '2026-02-01'", "", "9\n");
+    dir.sql("select array_max(collect_list(id)) from 'z.csv'", "")
+        .fails(2, "sorting an array of id needs its type");
+    gives(
+        &dir,
+        "select array_max(collect_list(int(id))), array_max(collect_list(string(id))) from 'z.csv'",
+        "",
+        "10,9\n",
+    );
+}
+
+#[test]
+fn a_limit_sees_the_order_of_a_with_that_is_used_twice() {
+    let sql = "with c as (select id from range(1000) group by id order by id desc) \
+               select * from (select id from c limit 1) a, (select id from c limit 1) b";
+    gives(&Dir::new(), sql, "", "999,999\n");
+}
+
+#[test]
+fn summer_time_goes_on_after_2099() {
+    let sql = "select from_utc_timestamp('2150-07-01 12:00:00', 'Europe/Oslo'), from_utc_timestamp('2150-01-01 12:00:00', 'Europe/Oslo')";
+    gives(&Dir::new(), sql, "", "2150-07-01 14:00:00,2150-01-01 13:00:00\n");
+}

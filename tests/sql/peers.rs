@@ -31,6 +31,12 @@ fn functions_give_hives_results() {
     Dir::new().sh(&script("functions.py hive")).ok();
 }
 
+#[test]
+#[ignore = "needs Spark"]
+fn csv_and_json_are_read_and_written_as_by_spark() {
+    Dir::new().sh(&script("sources.py")).ok();
+}
+
 macro_rules! pipelines {
     ($($name:ident: $cluster:literal, $arguments:literal)+) => {$(
         #[test]
@@ -69,6 +75,24 @@ fn spark_and_mrjoin_share_a_warehouse() {
     Cluster::start("--no-yarn --metastore").sh(&script("warehouse.py")).ok();
 }
 
+macro_rules! exchanges {
+    ($($name:ident: $peer:literal)+) => {$(
+        #[test]
+        #[ignore = "needs pyarrow, Spark and Hive"]
+        fn $name() {
+            Dir::new().sh(&script(concat!("exchange.py ", $peer))).ok();
+        }
+    )+};
+}
+
+exchanges! {
+    pyarrow_reads_our_files_and_we_read_its: "pyarrow"
+    spark_reads_our_files_and_we_read_its: "spark"
+    hive_3_reads_our_files_and_we_read_its: "hive 3"
+    slow_hive_2_reads_our_files_and_we_read_its: "hive 2"
+    slow_hive_4_reads_our_files_and_we_read_its: "hive 4"
+}
+
 macro_rules! columnar {
     ($($name:ident: $arguments:literal)+) => {$(
         #[test]
@@ -81,6 +105,7 @@ macro_rules! columnar {
 
 columnar! {
     every_flat_type_and_codec_is_read: "types"
+    old_and_rare_forms_are_read: "rare_forms"
     schemas_may_grow: "grown_schemas"
     statistics_skip_only_what_cannot_match: "statistics"
     written_strings_have_their_bounds: "written_bounds"

@@ -223,3 +223,57 @@ fn two_writers_never_leave_a_mix() {
         dir.hive("select count(distinct writer), count(*) from t").prints("1\t60\n");
     }
 }
+
+#[test]
+fn several_inserts_share_the_rows_of_a_source_that_could_vary() {
+    let dir = Dir::new();
+    dir.hive(
+        "create table a (k bigint); create table b (k bigint); \
+         with drawn as (select id, rand() as r from range(1000)) from drawn join (select 1 as one) o \
+         insert overwrite table a select id where r < 0.5 insert overwrite table b select drawn.id where r >= 0.5; \
+         select count(*), count(distinct k) from (select k from a union all select k from b) both_tables; show tables",
+    )
+    .prints("1000\t1000\na\nb\n");
+}
+
+#[test]
+fn the_empty_grouping_set_has_a_row_without_any_input() {
+    Dir::new()
+        .hive("select id, count(distinct id), count(*) from range(5) where id < 0 group by rollup(id)")
+        .prints("NULL\t0\t0\n");
+}
+
+#[test]
+fn drop_partition_compares_with_the_whole_constant() {
+    let dir = Dir::new();
+    dir.hive(
+        "create table t (n int) partitioned by (month varchar(7), m decimal(4,1)); \
+         insert into t values (1, '2024-01', 10), (2, '2024-02', 10); \
+         alter table t drop partition (month >= '2024-01-15'), partition (m = 9.96); select n from t",
+    )
+    .prints("1\n");
+}
+
+#[test]
+fn no_statement_removes_what_is_not_its_to_replace() {
+    let dir = Dir::new();
+    dir.write("kept/_notes/n", "kept");
+    dir.hive(
+        "create database other; create table p (k int) partitioned by (d int); insert into p partition (d = 1) values (1); \
+         create external table e (k int) location 'mrjoin-warehouse/p/d=1/e'; insert into e values (5)",
+    )
+    .ok();
+    for (sql, cause) in [
+        ("alter table p drop partition (d = 1)", "the table default.e"),
+        ("insert overwrite table p partition (d) select 2, 1", "the table default.e"),
+        ("insert overwrite directory 'mrjoin-warehouse/other.db' select 1", "the database other"),
+        ("create table c location 'kept' as select 1 as n", "has files already"),
+    ] {
+        dir.hive(sql).fails(8, cause);
+    }
+    dir.hive("insert overwrite table p partition (d) if not exists select 2, 1").fails(2, "IF NOT EXISTS");
+    dir.hive("from e insert overwrite directory 'o/in' select k insert overwrite directory 'o' select k")
+        .fails(2, "which is in it");
+    dir.hive("select * from e").prints("5\n");
+    dir.sh("cat kept/_notes/n").prints("kept");
+}

@@ -52,6 +52,13 @@ pub enum Syntax {
     Lines,
 }
 
+impl TextLayout {
+    /// Spark skips its blank lines, and takes a null in quotes for a null.
+    pub fn is_sparks_csv(&self) -> bool {
+        self.syntax == Syntax::Delimited && self.grammar == Grammar::Ansi
+    }
+}
+
 impl Layout {
     pub fn as_text(&self) -> Option<&Arc<TextLayout>> {
         if let Layout::Text(layout) = self { Some(layout) } else { None }

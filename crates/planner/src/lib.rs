@@ -18,5 +18,7 @@ mod optimiser;
 pub use binder::{Bound, OutputColumn, Request, bind, bind_flags, check_functions};
 pub use build::split;
 pub use explain::describe;
-pub use optimiser::{Checks, JoinLine, KeyOrigin, Lines, Optimiser, TableLine, prune, rewrite, use_spans};
+pub use optimiser::{
+    Checks, JoinLine, KeyOrigin, Lines, Optimiser, TableLine, is_repeatable, prune, rewrite, use_spans,
+};
 pub use program::{Program, Step, StepKind};

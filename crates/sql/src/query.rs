@@ -47,9 +47,15 @@ impl Shaped {
             program.typing.at(Position::default()),
             matches!(encoding, Encoding::Parquet(_) | Encoding::Orc(_)),
         );
+        let is_sparks_csv = matches!(&encoding, Encoding::Declared { layout, .. } if layout.is_sparks_csv());
         for (index, value) in values.iter_mut().enumerate() {
             *value = match index < names.len() {
                 true if is_columnar => typer.typed_for_a_file(value.clone())?,
+                true if is_sparks_csv && value.ty().is_text() => {
+                    typer.call("btrim", vec![value.clone(), Expr::text(" \t\r\n")])?
+                }
+                true if is_sparks_csv && *value.ty() == Type::Timestamp => typer
+                    .call("date_format", vec![value.clone(), Expr::text("yyyy-MM-dd'T'HH:mm:ss.SSSXXX")])?,
                 true => continue,
                 false => typer.cast(value.clone(), &Type::String)?,
             };
@@ -174,7 +180,7 @@ impl Session<'_> {
             TextOutput::new(Writing { format, line_breaks: LineBreaks::Quoted }, spec.fill.as_deref())?;
         // A NULL alone would be a blank line, which the file's next reader skips.
         if width == 1 && self.options.has_output && spec.fill.is_none() && output.null.is_empty() {
-            output.null = if format.quotes { br#""""# } else { br"\N" }.into();
+            output.null = br"\N".into();
         }
         let output = Arc::new(output);
         let has_header = has_names

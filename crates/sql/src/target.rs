@@ -15,7 +15,7 @@ use mrjoin_values::format::text_of;
 use mrjoin_values::{Dialect, Type};
 use mrjoin_warehouse::{Catalog, Change, Definition, Home, Partition, Storage, Table, partition_folders};
 
-use crate::guard::check_removal;
+use crate::guard::{check_removals, is_above};
 
 pub struct Target {
     pub folder: Location,
@@ -155,6 +155,9 @@ impl Target {
         given: &PartitionSpec,
         mode: Mode,
     ) -> Result<Target> {
+        if table.definition.as_ref().is_some_and(|own| own.storage.buckets.is_some()) {
+            bail!(Usage, "{} is bucketed, and writing buckets is not supported", table.name);
+        }
         let (keys, values) = (table.partition_columns(), given_values(&table, given)?);
         let fixed: Vec<_> = values.iter().map_while(|value| Some(Some((*value)?.as_bytes()))).collect();
         if values[fixed.len()..].iter().any(Option::is_some) {
@@ -197,25 +200,24 @@ impl Target {
             Mode::Create if catalog.is_rehearsal => Ok(()),
             Mode::Create
                 if self.folder.status()?.is_some()
-                    && self.folder.list()?.iter().any(|(name, _)| !name.starts_with(['.', '_'])) =>
+                    && self.folder.list()?.iter().any(|(name, _)| !is_a_mark(name)) =>
             {
                 bail!(Output, "{} has files already, and a new table cannot be filled there", self.folder)
             }
             _ if self.is_partitioned() => Ok(()),
-            _ => self.check_replaced(catalog, &self.folder, inputs),
+            _ => self.check_replaced(catalog, std::slice::from_ref(&self.folder), inputs),
         }
     }
 
-    fn check_replaced(&self, catalog: &Catalog, place: &Location, inputs: &[DataFile]) -> Result<()> {
-        refuse_inputs(place, inputs)?;
-        exists_to_replace(place, self.mode != Mode::ReplaceOurs)?;
-        let is_a_plain_partition =
-            self.is_partitioned() && self.folder.holds(place) && !place.holds(&self.folder);
-        if is_a_plain_partition {
-            Ok(())
-        } else {
-            check_removal(catalog, place, self.definition().map(|own| &own.key))
+    fn check_replaced(&self, catalog: &Catalog, places: &[Location], inputs: &[DataFile]) -> Result<()> {
+        let mut existing = Vec::new();
+        for place in places {
+            refuse_inputs(place, inputs)?;
+            if exists_to_replace(place, self.mode != Mode::ReplaceOurs)? {
+                existing.push(place.clone());
+            }
         }
+        check_removals(catalog, &self.folder, &existing, self.definition().map(|own| &own.key))
     }
 
     pub fn begin(&self) -> Result<Staging> {
@@ -273,7 +275,7 @@ impl Target {
             Some(storage) => catalog.places.locate(&storage.location),
             None => Ok(if name.is_empty() { self.folder.clone() } else { self.folder.join(name) }),
         };
-        let (mut replaced, unique) = (None, unique_prefix());
+        let (mut replaced, unique) = (Vec::new(), unique_prefix());
         for (name, files) in &partitions {
             let (place, content) = (place_of(name)?, files[0].parent());
             if self.mode == Mode::Append {
@@ -282,17 +284,18 @@ impl Target {
                 });
                 continue;
             }
-            self.check_replaced(catalog, &place, inputs)?;
             if catalog.settings.is_plain {
                 marker::write(&content)?;
             }
             staging.put(content, &place);
-            replaced = replaced.or(Some(place));
+            replaced.push(place);
         }
+        let first_replaced = replaced.first().cloned();
         for place in emptied.iter().map(place_of).collect::<Result<Vec<_>>>()? {
-            self.check_replaced(catalog, &place, inputs)?;
             staging.remove(&place, false);
+            replaced.push(place);
         }
+        self.check_replaced(catalog, &replaced, inputs)?;
         let statistics = self.definition().filter(|_| self.mode != Mode::Create).map(|table| {
             Change::ForgetStatistics(
                 table.key.clone(),
@@ -300,7 +303,13 @@ impl Target {
             )
         });
         let home = self.table.as_ref().map_or(Home::Script, |(home, _)| *home);
-        Ok(Staged { staging, home, changes: self.changes(names, emptied, &known)?, statistics, replaced })
+        Ok(Staged {
+            staging,
+            home,
+            changes: self.changes(names, emptied, &known)?,
+            statistics,
+            replaced: first_replaced,
+        })
     }
 
     fn changes(
@@ -353,6 +362,11 @@ pub fn new_partition(table: &Definition, name: String, location: Option<String>)
     Partition { name, storage: Storage { location, ..table.storage.clone() } }
 }
 
+/// What a job leaves beside its rows, and nobody misses.
+fn is_a_mark(name: &str) -> bool {
+    name == "_SUCCESS" || name.ends_with(".crc") || name.starts_with(".mrjoin") || name.starts_with("_mrjoin")
+}
+
 /// Files that are added get names that no earlier statement's have, and that sort after those.
 fn unique_prefix() -> String {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
@@ -361,6 +375,12 @@ fn unique_prefix() -> String {
 
 /// All take effect, or none.
 pub fn commit(catalog: &Catalog, all: Vec<Staged>) -> Result<()> {
+    let roots = || all.iter().map(|staged| &staged.staging.root);
+    for outer in roots() {
+        if let Some(inner) = roots().find(|inner| is_above(outer, inner)) {
+            bail!(Usage, "the statement writes both {outer} and {inner}, which is in it");
+        }
+    }
     let statistics: Vec<_> =
         all.iter().filter_map(|staged| Some((staged.home, staged.statistics.clone()?))).collect();
     let mut work: Vec<(Staging, Home, Vec<Change>)> = Vec::new();

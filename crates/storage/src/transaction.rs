@@ -99,7 +99,7 @@ impl Staging {
         self.changes.push((None, canonical(target), purges));
     }
 
-    fn steps(&mut self) -> Result<Vec<Step>> {
+    fn inherit_attributes(&self) -> Result<()> {
         let replaces = |(new, target, _): &(Option<Location>, Location, bool)| match (new, target.status()?) {
             (Some(new), Some(status)) if status.file_type == mrjoin_core::files::FileType::Folder => {
                 pass_attributes_on(target, new)
@@ -110,7 +110,10 @@ impl Staging {
             if self.root.is_local() { 1 } else { AT_A_TIME },
             self.changes.iter(),
             replaces,
-        )?;
+        )
+    }
+
+    fn steps(&mut self) -> Result<Vec<Step>> {
         let mut steps = Vec::new();
         for (number, (new, target, purges)) in std::mem::take(&mut self.changes).into_iter().enumerate() {
             let is_near = target.fs.prefix() == self.root.fs.prefix()
@@ -153,6 +156,10 @@ pub fn commit(mut stagings: Vec<Staging>, means: &Means, check: &dyn Fn() -> Res
     let locks: Vec<_> = stagings.iter().map(|staging| staging.lock.uri()).collect();
     let (id, mut journals) = (owned_name(), Vec::new());
     for (index, staging) in stagings.iter_mut().enumerate() {
+        // The old files vanish if another run commits just now.
+        staging
+            .inherit_attributes()
+            .or_else(|_| settle(&staging.root, means).and_then(|_| staging.inherit_attributes()))?;
         let others = if index == 0 { locks[1..].to_vec() } else { Vec::new() };
         let journal = Journal {
             id: id.clone(),

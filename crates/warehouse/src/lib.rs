@@ -20,11 +20,14 @@ mod places;
 mod table;
 mod undeclared;
 
+mod inference;
+
 mod catalog;
 
 pub use catalog::{Catalog, Entry, Home, Options, View};
 pub use declaration::{define_columns, define_storage};
 pub use definition::{Buckets, Column, Database, Definition, Key, Partition, Properties, Storage, TableKind};
+pub use inference::{columns_of_csv, columns_of_json};
 pub use listing::{Keep, PartitionValues, partition_folders};
 pub use places::Places;
 pub use serde_layout::{Files, encoding_of};

@@ -62,7 +62,7 @@ impl TextStyle {
 
 impl Files<'_> {
     /// As in Hive, a partition's own count first, and the table's TBLPROPERTIES for more than its SerDe's.
-    fn get(&self, name: &str) -> Option<&str> {
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
         fn find<'p>(properties: &'p crate::Properties, name: &str) -> Option<&'p str> {
             properties.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
         }
@@ -175,6 +175,10 @@ impl Files<'_> {
             7,
             8,
         ];
+        let mut nulls = Vec::from_iter(style.null.map(|null| Text(null.into())));
+        if serde == "csv" && !nulls[0].is_empty() {
+            nulls.push(Text::default());
+        }
         let nests = serde == "lazysimpleserde";
         Ok(TextLayout {
             schema: Schema::given(&format, format.format_of("")).expect("its width is given"),
@@ -190,7 +194,7 @@ impl Files<'_> {
                 },
             ),
             syntax: style.syntax,
-            nulls: Vec::from_iter(style.null.map(|null| Text(null.into()))),
+            nulls,
             separators: separators.into_iter().chain(DEEPER_SEPARATORS).filter(|_| nests).collect(),
             grammar: if is_a_source { Grammar::Ansi } else { Grammar::Stored },
             footer_lines: lines("skip.footer.line.count")? as usize,

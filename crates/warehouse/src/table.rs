@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use mrjoin_core::error::{Result, bail};
 use mrjoin_core::files::{DataFile, Location};
 use mrjoin_core::spec::BadRows;
 use mrjoin_core::text::Text;
@@ -64,6 +65,18 @@ impl TableColumn {
 impl Table {
     pub fn partition_columns(&self) -> &[TableColumn] {
         &self.columns[self.stored..]
+    }
+
+    /// For files that are to give a declared table its columns.
+    pub fn refuse_partitions(&self) -> Result<()> {
+        if self.partition_columns().iter().any(|key| !key.is_hidden) {
+            bail!(
+                Usage,
+                "finding the partitions of {} from its folders is not supported; declare its columns",
+                self.name
+            );
+        }
+        Ok(())
     }
 
     /// Whether a column is text only because nobody has said what it is.

@@ -62,7 +62,7 @@ pub struct RowRules {
     pub is_declared: bool,
     /// The user has said whether values are quoted.
     pub knows_quotes: bool,
-    /// In a table of one column, `""` is a row. A query writes NULL so, since a blank line would be skipped.
+    /// In a table of one column, `""` is a row, which a query writes for the empty string.
     pub keeps_quoted_blanks: bool,
 }
 

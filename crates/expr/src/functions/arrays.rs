@@ -51,8 +51,8 @@ pub static FUNCTIONS: &[Function] = &[
             range.position(|element| truths.value(element)).map_or(0, |index| index as i64 + 1)
         })
     }),
-    typed("sort_array", &[List, Or(&Boolean, "true")], first_type, |input| sort(input, true)),
-    typed("array_sort", &[List, Or(&Boolean, "true")], first_type, |input| sort(input, false)),
+    typed("sort_array", &[List, Or(&Boolean, "true")], sorted_type, |input| sort(input, true)),
+    typed("array_sort", &[List, Or(&Boolean, "true")], sorted_type, |input| sort(input, false)),
     rewrite("array_min", &[List], |typer, args| sorted_first(typer, "array_sort", args, true)),
     rewrite("array_max", &[List], |typer, args| sorted_first(typer, "sort_array", args, false)),
     typed("$reverse_array", &[List], first_type, |input| {
@@ -95,6 +95,10 @@ pub static FUNCTIONS: &[Function] = &[
 
 fn first_type(_: &Typer, args: &mut Vec<Expr>) -> Result<Type> {
     Ok(args[0].ty().clone())
+}
+
+fn sorted_type(typer: &Typer, args: &mut Vec<Expr>) -> Result<Type> {
+    typer.check_sortable(&args[0]).and_then(|()| first_type(typer, args))
 }
 
 fn element_type(_: &Typer, args: &mut Vec<Expr>) -> Result<Type> {

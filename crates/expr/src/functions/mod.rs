@@ -17,6 +17,7 @@ mod maps;
 mod numbers;
 mod operators;
 mod patterns;
+mod printf;
 mod text;
 mod urls;
 mod windows;
@@ -38,7 +39,7 @@ use crate::expr::Expr;
 pub static SECTIONS: &[(&str, &[&[Function]])] = &[
     ("Choice", &[choice::FUNCTIONS]),
     ("Numbers", &[numbers::FUNCTIONS]),
-    ("Text", &[text::FUNCTIONS]),
+    ("Text", &[text::FUNCTIONS, printf::FUNCTIONS]),
     ("Patterns", &[patterns::FUNCTIONS]),
     ("Digests and codes", &[digests::FUNCTIONS]),
     ("Dates", &[dates::FUNCTIONS, date_patterns::FUNCTIONS]),

@@ -59,7 +59,14 @@ impl Typer<'_> {
     }
 
     fn unify_for(&self, mut values: Vec<Expr>, purpose: Purpose) -> Result<Vec<Expr>> {
-        if values.iter().any(|value| value.ty().is_number() || value.ty().is_temporal()) {
+        let has_numbers = values.iter().any(|value| value.ty().is_number());
+        // As in `coalesce(zip, 0)`, a code that is only passed on keeps its zeros.
+        if has_numbers && purpose == Purpose::Choice && values.iter().any(|value| self.has_codes(value)) {
+            let as_text = |value: Expr| {
+                if value.ty().is_number() { self.cast(value, &Type::String) } else { Ok(value) }
+            };
+            values = values.into_iter().map(as_text).collect::<Result<_>>()?;
+        } else if has_numbers || values.iter().any(|value| value.ty().is_temporal()) {
             values = values.into_iter().map(|value| self.computed_with(value)).collect::<Result<_>>()?;
         }
         // Text comes last, so that it meets the widest of the others.

@@ -20,7 +20,7 @@ impl Typer<'_> {
         let is_typed = |side: &Expr| side.ty().is_number() || side.ty().is_temporal();
         let (left, right) = if is_typed(&left) || is_typed(&right) {
             (self.computed_with(left)?, self.computed_with(right)?)
-        } else if needs_order && !self.are_ordered_as_text(&left, &right) {
+        } else if (needs_order && !self.are_ordered_as_text(&left, &right)) || self.are_times(&left, &right) {
             (self.ordered(left.clone(), &right)?, self.ordered(right, &left)?)
         } else {
             (left, right)
@@ -48,11 +48,25 @@ impl Typer<'_> {
             Some(value) => Sample::of(value.as_bytes()).latent(),
             None => self.latent(side).unwrap_or(Latent::Text),
         };
+        // As in `zip >= '021'`, a code and a constant in quotes are both text.
+        let is_a_code_beside_text = |code, text: &Expr| text.as_literal().is_some() && self.has_codes(code);
         match (latent(left), latent(right)) {
+            _ if is_a_code_beside_text(left, right) || is_a_code_beside_text(right, left) => true,
             (Latent::Text, _) | (_, Latent::Text) => true,
             (Latent::Typed(left), Latent::Typed(right)) => left.is_number() != right.is_number(),
             _ => false,
         }
+    }
+
+    /// A time has several spellings, so undeclared ones equal a constant by their value.
+    fn are_times(&self, left: &Expr, right: &Expr) -> bool {
+        let is_a_time = |constant: &Expr| {
+            let latent = constant.as_literal().map(|value| Sample::of(value.as_bytes()).latent());
+            matches!(latent, Some(Latent::Typed(ty)) if ty.is_temporal())
+        };
+        let are =
+            |text, constant| is_a_time(constant) && self.latent(text) == Some(Latent::Typed(Type::Timestamp));
+        are(left, right) || are(right, left)
     }
 
     /// A constant in the other side's type, if it has the same value there. The column then needs no conversion,

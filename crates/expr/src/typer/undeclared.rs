@@ -6,7 +6,7 @@
 use std::cell::{Cell, LazyCell};
 use std::rc::Rc;
 
-use mrjoin_core::error::{Result, error};
+use mrjoin_core::error::{Result, bail, error};
 use mrjoin_core::text::Shown;
 use mrjoin_values::Type;
 
@@ -50,7 +50,7 @@ impl Typing {
     /// A new column that holds the values of these expressions.
     pub fn column_for(&self, name: &str, values: &[&Expr], ty: Type) -> Column {
         let column = self.new_column(name, ty);
-        if column.ty == Type::String {
+        if column.ty == Type::String || column.ty == Type::array_of(Type::String) {
             self.inherit(column.id, values);
         }
         column
@@ -78,6 +78,9 @@ impl Typing {
                 return;
             }
             (_, Some(Op::Coalesce)) => expr.args().iter().collect(),
+            (_, Some(Op::Function(function))) if ["array", "array_distinct"].contains(&function.name()) => {
+                expr.args().iter().collect()
+            }
             (_, Some(Op::Case)) => expr.args().chunks(2).filter_map(<[Expr]>::last).collect(),
             (_, Some(Op::Let(_))) => vec![&expr.args()[1]],
             _ => return all.push(UndeclaredColumn::nameless(Sample::plain_text())),
@@ -104,10 +107,13 @@ impl Evidence {
 
 impl Typer<'_> {
     fn evidence(&self, expr: &Expr) -> Option<Evidence> {
+        (*expr.ty() == Type::String).then(|| self.evidence_within(expr))?
+    }
+
+    /// Of text, or of the elements of an array.
+    fn evidence_within(&self, expr: &Expr) -> Option<Evidence> {
         let mut origins = Vec::new();
-        if *expr.ty() == Type::String {
-            self.typing.add_origins(expr, &mut origins);
-        }
+        self.typing.add_origins(expr, &mut origins);
         origins.iter().find(|origin| !origin.name.is_empty())?;
         let mut sample = Sample::default();
         origins.iter().for_each(|origin| sample.add(&origin.sample));
@@ -117,6 +123,25 @@ impl Typer<'_> {
     /// `None` unless the expression is undeclared text.
     pub(super) fn latent(&self, expr: &Expr) -> Option<Latent> {
         self.evidence(expr).map(|evidence| evidence.sample.latent())
+    }
+
+    /// Whether it is undeclared text whose numbers have leading zeros.
+    pub(super) fn has_codes(&self, expr: &Expr) -> bool {
+        self.evidence(expr).is_some_and(|evidence| evidence.sample.has_codes)
+    }
+
+    /// An array is sorted by what its elements are, and undeclared numbers would get the order of text.
+    pub(crate) fn check_sortable(&self, array: &Expr) -> Result<()> {
+        let Some(evidence) = self.evidence_within(array) else { return Ok(()) };
+        let UndeclaredColumn { table, name, .. } = evidence.culprit();
+        match evidence.sample.latent() {
+            Latent::Typed(ty) if ty.is_temporal() => Ok(()),
+            Latent::Text => Ok(()),
+            _ => bail!(
+                Usage,
+                "{table}: sorting an array of {name} needs its type; CAST it to a number, or to string"
+            ),
+        }
     }
 
     /// An operand of arithmetic, or one that meets a number or a date. Any but undeclared text stays as it is.
@@ -140,6 +165,13 @@ impl Typer<'_> {
                     "{table}: the type of {name} is unknown, since its sample was empty; CAST it, {as_text}"
                 );
                 self.call("$only_null", vec![expr, Expr::text(message)])
+            }
+            Latent::Blocked(word) if !matches!(evidence.culprit().sample.latent(), Latent::Blocked(_)) => {
+                Err(error!(
+                    Usage,
+                    "{table}: {name} looks like numbers or dates, but the query mixes it with {}; sort by {name} itself, {as_text}",
+                    Shown(&word)
+                ))
             }
             Latent::Blocked(word) => Err(error!(
                 Data,

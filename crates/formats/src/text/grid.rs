@@ -118,16 +118,23 @@ impl Grid {
         extra: &mut Vec<u8>,
         cpu: Cpu,
     ) -> Result<()> {
+        let is_sparks = self.layout.is_sparks_csv();
         loop {
             let start = rows.extent().end;
             let Some(line) = rows.next_row_on(cpu)? else { return Ok(()) };
+            if is_sparks && line.width() == 1 && line.bytes().trim_ascii().is_empty() && !line.is_literal(0) {
+                gate.tally.read += 1;
+                gate.tally.blank += 1;
+                continue;
+            }
             let Some(row) = gate.admit(line, origin)? else { continue };
             if std::ptr::eq(row.bytes().as_ptr(), &bytes[start]) {
                 self.push_bounds(row, start);
             } else {
                 let is_plain = row.is_plain_until(row.width());
                 self.rewritten.push(Rewritten { row: self.rows, start, width: line.width(), is_plain });
-                self.literals.extend(row.literals().iter().map(|&column| (self.rows, column)));
+                self.literals
+                    .extend(row.literals().iter().filter(|_| !is_sparks).map(|&column| (self.rows, column)));
                 self.push_bounds(row, bytes.len() + extra.len());
                 extra.extend_from_slice(row.bytes());
             }

@@ -28,7 +28,8 @@ pub fn aggregate(
     let has_distinct = aggregates.iter().any(|(_, aggregate)| aggregate.is_distinct);
     let Some(GroupingSets { sets, keys: mut columns, number }) = sets else {
         return if has_distinct {
-            with_distinct(input, keys, aggregates, typing)
+            let (first_level, _, merging) = distinct_levels(input, &keys, aggregates, typing);
+            first_level.group(keys, merging)
         } else {
             input.group(keys, aggregates)
         };
@@ -46,26 +47,24 @@ pub fn aggregate(
     };
     let expand =
         Op::Expand { columns: columns.clone(), values: sets.iter().enumerate().map(values_of).collect() };
-    if has_distinct {
-        return with_distinct(input.then(expand), columns, aggregates, typing);
-    }
-    // Every set is made from the finest groups, of which there are fewer than rows.
-    let (partial, merging) = split(aggregates, typing);
-    let states: Vec<_> = partial.iter().map(|(column, _)| column.clone()).collect();
-    let mut expanded = input.group(keys.clone(), partial).then(expand);
     // From Hive 3 on, the empty set has a row even if the table has none.
-    for (number, _) in sets
-        .iter()
-        .enumerate()
-        .filter(|(_, set)| set.is_empty() && matches!(typing.dialect.engine, Engine::Hive(3..)))
-    {
-        let nulls = columns[..keys.len()]
-            .iter()
-            .map(|key| Expr::null(&key.ty))
-            .chain([Expr::integer(number as i32, Type::Int)]);
-        expanded = with_row(expanded, &columns, &states, nulls.collect(), typing);
-    }
-    expanded.group(columns, merging)
+    let with_totals = |mut plan: Plan, states: &[Column]| {
+        for (number, set) in sets.iter().enumerate() {
+            if set.is_empty() && matches!(typing.dialect.engine, Engine::Hive(3..)) {
+                plan = with_row(plan, &columns, states, values_of((number, set)), typing);
+            }
+        }
+        plan
+    };
+    // Every set is made from the finest groups, of which there are fewer than rows.
+    let (first_level, states, merging) = if has_distinct {
+        distinct_levels(input.then(expand), &columns, aggregates, typing)
+    } else {
+        let (partial, merging) = split(aggregates, typing);
+        let states = partial.iter().map(|(column, _)| column.clone()).collect();
+        (input.group(keys.clone(), partial).then(expand), states, merging)
+    };
+    with_totals(first_level, &states).group(columns.clone(), merging)
 }
 
 /// Adds a row that has these keys and no values. The columns keep their ids.
@@ -93,7 +92,14 @@ pub fn split(aggregates: Aggregates, typing: &Typing) -> (Aggregates, Aggregates
 
 /// The first level groups by the distinct arguments too. If there are several, each gets a copy of the rows in which
 /// the others are NULL, and the plain aggregates have only the first copy.
-fn with_distinct(input: Plan, keys: Vec<Column>, aggregates: Aggregates, typing: &Typing) -> Plan {
+///
+/// Returns that level, its columns beside the keys, and the aggregates of the second.
+fn distinct_levels(
+    input: Plan,
+    keys: &[Column],
+    aggregates: Aggregates,
+    typing: &Typing,
+) -> (Plan, Vec<Column>, Aggregates) {
     let (distinct, mut plain): (Aggregates, Aggregates) =
         aggregates.into_iter().partition(|(_, aggregate)| aggregate.is_distinct);
     let mut args: Vec<Expr> = Vec::new();
@@ -115,7 +121,8 @@ fn with_distinct(input: Plan, keys: Vec<Column>, aggregates: Aggregates, typing:
             .map(|index| columns[index].expr());
         finals.push((column, Aggregate { arg, is_distinct: false, ..aggregate }));
     }
-    input.group([keys.clone(), columns].concat(), partial).group(keys, finals)
+    let states = columns.iter().chain(partial.iter().map(|(column, _)| column)).cloned().collect();
+    (input.group([keys, &columns].concat(), partial), states, finals)
 }
 
 fn copies(input: Plan, args: &[Expr], plain: &mut Aggregates, typing: &Typing) -> (Plan, Vec<Column>) {

@@ -81,7 +81,6 @@ impl Decorrelator<'_, '_> {
             Op::Join(join) => self.join(join.kind, join.conditions, inputs),
             Op::Union { columns, sources } => self.union(columns, sources, inputs),
             Op::Limit { offset, count } => self.limit(offset, count, inputs.remove(0)),
-            Op::Sort { .. } => self.alone(inputs.remove(0)),
             Op::Aggregate(mut grouping) if grouping.keys.is_empty() => {
                 let mended = for_missing_groups(&mut grouping.aggregates, self.steps);
                 let groups = self.above(Op::Aggregate(grouping), inputs.remove(0));

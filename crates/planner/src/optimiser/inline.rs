@@ -3,7 +3,7 @@
 use mrjoin_expr::{Expr, Typing};
 
 use crate::plan::{Op, Plan};
-use crate::program::{Step, StepKind};
+use crate::program::{Program, Step, StepKind};
 
 /// A larger plan is not copied, so chained WITHs cannot make one grow without bound.
 const LARGEST_COPIED: usize = 30;
@@ -20,13 +20,32 @@ pub fn mark_unused(steps: &mut [Step]) -> Vec<usize> {
     uses
 }
 
+/// Whether a second run might give other rows, since they are drawn at random or depend on an order that may have ties.
+fn may_vary(op: &Op) -> bool {
+    match op {
+        Op::Window(_) | Op::Limit { .. } => true,
+        Op::Aggregate(grouping) if grouping.aggregates.iter().any(|(_, own)| own.depends_on_order()) => true,
+        _ => op.exprs().into_iter().any(Expr::is_volatile),
+    }
+}
+
+pub fn is_repeatable(mut program: Program) -> bool {
+    mark_unused(&mut program.steps);
+    !program.steps.iter().any(|step| step.plan.contains(may_vary))
+}
+
 /// Each copy can then have its own conditions and columns. But it must give the same rows, and cost little.
 fn may_be_copied(plan: &Plan) -> bool {
-    let must_be_kept = |op: &Op| {
-        matches!(op, Op::Aggregate(_) | Op::Window(_) | Op::Limit { .. })
-            || op.exprs().into_iter().any(Expr::is_volatile)
-    };
-    plan.nodes().len() <= LARGEST_COPIED && !plan.contains(must_be_kept)
+    let is_costly = plan.contains(|op| matches!(op, Op::Aggregate(_))) && !ends_sorted(plan);
+    plan.nodes().len() <= LARGEST_COPIED && !plan.contains(may_vary) && !is_costly
+}
+
+/// A LIMIT in a use must see that order, which threads do not keep when they read kept rows.
+fn ends_sorted(plan: &Plan) -> bool {
+    match plan.op {
+        Op::Map(_) => ends_sorted(&plan.inputs[0]),
+        _ => matches!(plan.op, Op::Sort { .. }),
+    }
 }
 
 pub fn inline_steps(steps: &mut [Step], typing: &Typing) {

@@ -28,6 +28,7 @@ use mrjoin_values::Scalar;
 use mrjoin_warehouse::Table;
 
 use self::estimate::Estimator;
+pub use self::inline::is_repeatable;
 pub use self::lines::{JoinLine, KeyOrigin, Lines, TableLine};
 pub use self::prune::prune;
 pub use self::scan_fields::use_spans;
@@ -56,7 +57,7 @@ pub fn rewrite(program: &mut Program, optimises: bool) -> Result<()> {
             let (own, later) = program.steps[index..].split_first_mut().expect("it is in the range");
             let wanted = pushdown::wanted_of_step(index, own, later, &program.typing.dialect);
             let plan = pushdown::push(own.take_plan(), wanted, &program.typing.dialect);
-            own.plan = order::drop_needless_sorts(plan, own.kind == StepKind::Result);
+            own.plan = order::drop_needless_sorts(plan, own.kind != StepKind::Value);
             scan_fields::parse_in_scans(&mut own.plan, &program.tables, &program.typing);
         }
     }

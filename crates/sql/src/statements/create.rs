@@ -7,8 +7,8 @@ use mrjoin_planner::Bound;
 use mrjoin_syntax::ast::{self, ColumnDef, CreateDatabase, CreateTable};
 use mrjoin_values::Type;
 use mrjoin_warehouse::{
-    Buckets, Change, Column, Database, Definition, Hints, Home, Key, SparkSchema, TableKind, define_columns,
-    define_storage,
+    Buckets, Change, Column, Database, Definition, Hints, Home, Key, SparkSchema, TableKind, columns_of_csv,
+    columns_of_json, define_columns, define_storage,
 };
 
 use crate::query::values_of;
@@ -189,23 +189,23 @@ impl Session<'_> {
         Ok(place.uri())
     }
 
-    /// Spark takes the columns of Parquet and ORC from the files, and calls a line of text `value`.
+    /// Spark takes the columns from the files, and calls a line of text `value`.
     fn columns_of_files(&self, table: &Definition, path: Option<&str>) -> Result<Vec<Column>> {
         let column = |name: &str, ty: String| Column { name: name.into(), ty, comment: None };
         match (table.provider().as_deref(), path) {
             (Some("text"), _) => Ok(vec![column("value", "string".into())]),
+            (Some("csv"), Some(path)) => {
+                columns_of_csv(table, &self.catalog.places.locate(path)?, &self.catalog.settings)
+            }
+            (Some("json"), Some(path)) => {
+                columns_of_json(table, &self.catalog.places.locate(path)?, &self.catalog.settings)
+            }
             (Some("parquet" | "orc"), Some(path)) => {
                 let files = self
                     .catalog
                     .files(path, path, &Hints::default())?
                     .table(mrjoin_warehouse::Header::Given)?;
-                if files.partition_columns().iter().any(|key| !key.is_hidden) {
-                    bail!(
-                        Usage,
-                        "finding the partitions of {} from its folders is not supported; declare its columns",
-                        table.key
-                    );
-                }
+                files.refuse_partitions()?;
                 Ok(files.columns[..files.stored]
                     .iter()
                     .map(|own| {
@@ -215,7 +215,7 @@ impl Session<'_> {
             }
             _ => bail!(
                 Usage,
-                "a table without a list of columns is not supported, unless it is of Parquet or ORC files"
+                "a table without a list of columns is not supported, unless it is USING files that show them"
             ),
         }
     }

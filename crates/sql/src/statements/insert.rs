@@ -25,7 +25,8 @@ impl Session<'_> {
         depth: Depth,
     ) -> Result<Option<u64>> {
         let mut all = Vec::new();
-        for Insert { target, overwrites, query } in inserts {
+        let (inserts, sources) = self.with_sources_stored(inserts, wanted_values, depth)?;
+        for Insert { target, overwrites, query } in &inserts {
             all.extend(match target {
                 ast::Target::Directory { path, is_local, storage } => self.insert_into_folder(
                     self.bind(query, wanted_values)?,
@@ -41,6 +42,9 @@ impl Session<'_> {
                         true => bound.columns.iter().map(|column| column.name.to_lowercase()).collect(),
                         false => Vec::from_iter(columns.iter().map(|column| column.key.clone())),
                     };
+                    if let Some(key) = target.dynamic.first().filter(|_| *if_not_exists) {
+                        bail!(Usage, "IF NOT EXISTS needs a value for the partition column {key}");
+                    }
                     let is_skipped = *if_not_exists && target.has_the_given_partition();
                     self.fill(bound, &names, &target, if is_skipped { Depth::Check } else { depth })?
                 }
@@ -49,6 +53,7 @@ impl Session<'_> {
                 self.foresee_partition(name, partition)?;
             }
         }
+        sources.iter().try_for_each(|name| self.drop_table(name, false, false, true))?;
         let (rows, staged): (Vec<u64>, Vec<_>) = all.into_iter().unzip();
         if staged.is_empty() {
             Ok(None)
@@ -148,9 +153,6 @@ impl Session<'_> {
             unreachable!("it is a table")
         };
         definition.refuse_sparks_extras(true)?;
-        if definition.storage.buckets.is_some() {
-            bail!(Usage, "{} is bucketed, and writing buckets is not supported", table.name);
-        }
         let dynamic = &table.columns[table.columns.len() - target.dynamic.len()..];
         let columns: Vec<&TableColumn> = table.columns[..table.stored].iter().chain(dynamic).collect();
         let mut names = if names.is_empty() {

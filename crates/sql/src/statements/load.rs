@@ -20,8 +20,6 @@ impl Session<'_> {
                 "LOAD DATA without a value for the partition column {key} of {} is not supported",
                 table.name
             );
-        } else if target.definition().is_some_and(|own| own.storage.buckets.is_some()) {
-            bail!(Usage, "{} is bucketed, and writing buckets is not supported", table.name);
         }
         let source = if load.is_local {
             self.catalog.places.locate_here(&load.path)

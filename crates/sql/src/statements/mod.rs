@@ -6,6 +6,7 @@ mod drop;
 mod insert;
 mod load;
 mod partitions;
+mod shared_source;
 mod show;
 mod view;
 

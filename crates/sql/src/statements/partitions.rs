@@ -9,7 +9,7 @@ use mrjoin_syntax::ast::{PartitionSpec, PartitionTest, TableName};
 use mrjoin_values::{Scalar, Type};
 use mrjoin_warehouse::{Change, Definition, Home, Partition, Table, partition_folders};
 
-use crate::guard::check_removal;
+use crate::guard::check_removals;
 use crate::session::Session;
 use crate::target::{existing_partitions, given_values, is_registered, new_partition, partition_name};
 
@@ -115,7 +115,12 @@ impl Session<'_> {
                 .iter()
                 .position(Option::is_some)
                 .expect("it is a partition column");
-            let ty = table.partition_columns()[index].ty.clone().unwrap_or(Type::String);
+            // In the column's own type the constant might be rounded or cut short.
+            let ty = match table.partition_columns()[index].ty.clone() {
+                Ok(ty) if ty.is_number() && ty.range().is_some() => Type::Decimal(38, 18),
+                Ok(ty) if !ty.is_text() => ty,
+                _ => Type::String,
+            };
             let (field, values) = (
                 Field { name: column.key.clone(), ty, source: Source::Partition(index) },
                 partition::values(name),
@@ -194,13 +199,7 @@ impl Session<'_> {
         let owned = partitions.iter().filter(|_| definition.owns_its_files());
         let folders =
             owned.map(|own| self.catalog.places.locate(&own.storage.location)).collect::<Result<Vec<_>>>()?;
-        let is_below = |folder: &&mrjoin_core::files::Location| {
-            table.location.holds(folder) && !folder.holds(&table.location)
-        };
-        folders
-            .iter()
-            .filter(|folder| !is_below(folder))
-            .try_for_each(|folder| check_removal(&self.catalog, folder, None))?;
+        check_removals(&self.catalog, &table.location, &folders, None)?;
         let change = Change::DropPartitions(
             definition.key.clone(),
             partitions.into_iter().map(|own| own.name).collect(),

@@ -34,7 +34,7 @@ impl fmt::Display for Name {
 }
 
 /// In lower case.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct TableName {
     pub database: Option<String>,
     pub table: String,

@@ -103,7 +103,7 @@ pub struct CreateDatabase {
     pub properties: Properties,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct CreateTable {
     pub name: TableName,
     pub is_temporary: bool,

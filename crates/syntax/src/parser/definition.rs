@@ -295,6 +295,7 @@ impl Parser<'_> {
             });
         }
         let partition = self.partition_spec()?;
+        let word = self.peek().text.to_uppercase();
         let change = if self.accept("set location") {
             Change::SetLocation { partition, location: self.path()? }
         } else if self.accept("concatenate") {
@@ -302,7 +303,8 @@ impl Parser<'_> {
         } else if let Some(change) = self.change().transpose().filter(|_| partition.is_empty()) {
             change?
         } else {
-            return Err(self.unsupported(&format!("ALTER TABLE with {}", self.peek().text.to_uppercase())));
+            let of_what = if partition.is_empty() { "" } else { " of a partition" };
+            return Err(self.unsupported(&format!("ALTER TABLE with {word}{of_what}")));
         };
         Ok(Statement::Alter { name, change })
     }
