@@ -1,5 +1,6 @@
 //! The `mrjoin` executable: finds and inspects the tables, joins them here or on Hadoop, and reports.
 
+mod allocator;
 mod bind;
 mod cli;
 mod common;
@@ -18,4 +19,5 @@ mod submit;
 mod tables;
 mod terminal;
 
+pub use allocator::HugePages;
 pub use cli::Cli;

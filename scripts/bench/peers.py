@@ -134,7 +134,9 @@ if __name__ == "__main__":
         case ["write-orc", source, target, codec]:
             # Without a threshold it writes no dictionaries. This is the one of Hive and Spark.
             options = {"compression": codec, "dictionary_key_size_threshold": 0.8}
-            clock(lambda: pyarrow.orc.write_table(pyarrow.parquet.read_table(source), target, **options))
+            # Its ORC writer takes no string views, which the file's own schema would give.
+            schema = connect().sql(f"from '{source}' limit 0").to_arrow_table().schema
+            clock(lambda: pyarrow.orc.write_table(pyarrow.parquet.read_table(source, schema=schema), target, **options))
         case ["digest-orc", path]:
             rows = pyarrow.dataset.dataset(path, format="orc").to_table()
             print(*connect().from_arrow(rows).query("t", "select count(*), sum(hash(t)) from t").fetchall()[0])

@@ -9,13 +9,17 @@ from data import FOLDER
 from measure import heading, race, row, timed
 from tpch import OUT, commands_for, have_same_rows
 
-NULLS_AS_IN_SPARK = "set default_null_order = 'nulls_first_on_asc_last_on_desc';\n"
+NULLS_AS_IN_SPARK = """set default_null_order = 'nulls_first_on_asc_last_on_desc';
+create macro concat(a, b) as a || b, (a, b, c) as a || b || c;
+"""
 
 
 def queries() -> dict[str, str]:
     files = (FOLDER / "tpcds-queries").glob("**/q*.sql")
     in_order = sorted(files, key=lambda file: (int(re.findall(r"\d+", file.stem)[0]), file.stem))
-    return {file.stem[1:]: re.sub("--.*", "", file.read_text()).strip().rstrip(";") for file in in_order}
+    texts = {file.stem[1:]: re.sub("--.*", "", file.read_text()).strip().rstrip(";") for file in in_order}
+    # The generator follows a later edition, which renamed this column.
+    return {name: re.sub(r"c_last_review_date\b", "c_last_review_date_sk", text) for name, text in texts.items()}
 
 
 def tables(scale: int, form: str) -> tuple[str, str]:

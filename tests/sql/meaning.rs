@@ -247,3 +247,40 @@ fn summer_time_goes_on_after_2099() {
     let sql = "select from_utc_timestamp('2150-07-01 12:00:00', 'Europe/Oslo'), from_utc_timestamp('2150-01-01 12:00:00', 'Europe/Oslo')";
     gives(&Dir::new(), sql, "", "2150-07-01 14:00:00,2150-01-01 13:00:00\n");
 }
+
+#[test]
+fn only_the_used_fields_of_a_struct_are_read() {
+    let dir = Dir::new();
+    let rows = "select if(id = 1, null, named_struct('n', id, 'inner', named_struct('a', -id, 'b', 'x'), 'large', md5(string(id)))) as s from range(50000)";
+    for form in ["parquet", "orc"] {
+        dir.sql(&format!("insert overwrite directory './{form}' stored as {form} {rows}"), "").ok();
+        gives(
+            &dir,
+            &format!("select s.inner.a, s.n from './{form}' where s.n = 2 or s.n is null"),
+            "",
+            "-2,2\n-,-\n",
+        );
+        gives(
+            &dir,
+            &format!("select s.n, s is null from './{form}' order by s limit 2"),
+            "",
+            "-,true\n0,false\n",
+        );
+        // The digests are most of the file, so damage in its middle hits only them.
+        dir.sh(&format!("for part in {form}/part*; do head -c 4000 /dev/zero | dd of=$part bs=1 seek=$(($(stat -c %s $part) * 2 / 3)) conv=notrunc; done")).ok();
+        dir.sql(&format!("select max(s.n) from './{form}'"), "--no-output-header").prints("49999\n");
+        assert_eq!(dir.sql(&format!("select max(s.large) from './{form}'"), "").code, Some(4));
+    }
+}
+
+#[test]
+fn several_paths_of_one_json_text_are_each_right() {
+    let dir = Dir::new();
+    dir.write("j", "{\"a\": 1, \"b\": {\"c\": \"x\\u0079\"}}\n{\"b\": 2}\nbroken\n");
+    let sql = "create table t (j string) location './j'; \
+               select get_json_object(j, '$.a'), get_json_object(j, '$.b.c'), int(get_json_object(j, '$.a')) + 1 from t";
+    gives(&dir, sql, "", "1,xy,2\n-,-,-\n-,-,-\n");
+    dir.write("deep", "[".repeat(100_000));
+    dir.sql("create table t (j string) location './deep'; select get_json_object(j, '$[0]') from t", "")
+        .fails(4, "nests more than");
+}

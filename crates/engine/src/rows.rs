@@ -44,36 +44,54 @@ pub fn extend(execution: &Execution, plan: &Plan, lists: &[Vec<Expr>], emit: &Em
     })
 }
 
+/// Rows that are to come of lists.
+#[derive(Default)]
+struct Picks {
+    /// The row of each one's list.
+    owners: Vec<u32>,
+    elements: Vec<u32>,
+    /// Those that stand for a list without elements.
+    padded: Vec<usize>,
+}
+
 pub fn unnest(execution: &Execution, plan: &Plan, unnest: &Unnest, emit: &Emit) -> Result<()> {
     let (input, given) = (&plan.inputs[0], output_positions(plan));
     let exprs: Vec<_> = input.output.iter().map(Column::expr).chain([unnest.array.clone()]).collect();
     let (evaluator, width) = (execution.evaluator(&exprs, &input.output)?, input.output.len());
     let explode = |worker: usize, batch: Batch| {
         let lists = Lists::of(&batch.columns[width]);
-        // Each is a row, and one of its elements unless it has none.
-        let mut all = (0..batch.rows).flat_map(|row| {
-            let elements = lists.range(row);
-            let padding = (unnest.is_outer && elements.is_empty()).then_some((row, None));
-            elements.map(move |element| (row, Some(element))).chain(padding)
-        });
-        loop {
-            let picks: Vec<_> = all.by_ref().take(BATCH_ROWS).collect();
-            if picks.is_empty() {
-                return Ok(());
-            }
-            let owners = UInt32Array::from_iter_values(picks.iter().map(|&(row, _)| row as u32));
+        let give = |picks: Picks| {
+            let (owners, padded) =
+                (UInt32Array::from(picks.owners), column::nulls_at(&picks.padded, picks.elements.len()));
+            let elements = UInt32Array::new(picks.elements.into(), padded);
+            let place_in_its_list = |(&row, element): (&u32, Option<u32>)| {
+                Some((element? as usize - lists.range(row as usize).start) as i32)
+            };
             let column = |&position: &usize| match position.checked_sub(width) {
                 None => column::take(&batch.columns[position], &owners),
-                Some(0) => column::of_options(
-                    picks.iter().map(|&(row, element)| Some((element? - lists.range(row).start) as i32)),
-                ),
-                Some(_) => column::take(
-                    lists.elements(),
-                    &picks.iter().map(|&(_, element)| Some(element? as u32)).collect(),
-                ),
+                Some(0) => column::of_options(owners.values().iter().zip(&elements).map(place_in_its_list)),
+                Some(_) => column::take(lists.elements(), &elements),
             };
-            emit(worker, Batch::new(given.iter().map(column).collect(), picks.len()))?;
+            emit(worker, Batch::new(given.iter().map(column).collect(), owners.len()))
+        };
+        let mut picks = Picks::default();
+        for row in 0..batch.rows {
+            let mut rest = lists.range(row);
+            if unnest.is_outer && rest.is_empty() {
+                picks.padded.push(picks.owners.len());
+                rest = 0..1;
+            }
+            while !rest.is_empty() {
+                let end = rest.end.min(rest.start + BATCH_ROWS - picks.owners.len());
+                picks.elements.extend(rest.start as u32..end as u32);
+                picks.owners.resize(picks.elements.len(), row as u32);
+                rest.start = end;
+                if picks.owners.len() == BATCH_ROWS {
+                    give(std::mem::take(&mut picks))?;
+                }
+            }
         }
+        if picks.owners.is_empty() { Ok(()) } else { give(picks) }
     };
     execution.run(input, &|worker, batch| evaluator.project(&batch, &mut |part| explode(worker, part)))
 }

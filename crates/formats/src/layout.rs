@@ -53,7 +53,7 @@ pub enum Syntax {
 }
 
 impl TextLayout {
-    /// Spark skips its blank lines, and takes a null in quotes for a null.
+    /// Spark skips its blank lines, and takes its `nullValue`, the first of the nulls, for a null even in quotes.
     pub fn is_sparks_csv(&self) -> bool {
         self.syntax == Syntax::Delimited && self.grammar == Grammar::Ansi
     }

@@ -3,7 +3,7 @@
 use arrow::array::AsArray;
 use mrjoin_core::error::{Result, bail};
 use mrjoin_core::files::Location;
-use mrjoin_core::plan::TableDef;
+use mrjoin_core::plan::{RowRules, TableDef};
 use mrjoin_core::spec::{BadRows, TableSpec};
 use mrjoin_expr::json::{type_of_both, type_of_number, type_of_object};
 use mrjoin_formats::{Field, Piece, Reader};
@@ -24,7 +24,7 @@ pub fn columns_of_csv(table: &Definition, location: &Location, settings: &Settin
     let def = &layout.as_text().expect("CSV is text").def;
     let format =
         TableSpec { header: def.format.skip > Some(0), skip: None, columns: None, ..def.format.clone() };
-    let def = TableDef::new(def.id.clone(), format, def.rules);
+    let def = TableDef::new(def.id.clone(), format, RowRules { is_declared: false, ..def.rules });
     let first = Undeclared::look_at(location.clone(), None, def, Vec::new(), &Hints::default())?
         .table(Header::Given)?;
     first.refuse_partitions()?;

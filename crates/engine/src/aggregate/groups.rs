@@ -6,12 +6,12 @@ use mrjoin_expr::{Aggregate, Column};
 use mrjoin_values::{Batch, column};
 
 use super::accumulator::{Accumulator, accumulator};
+use super::numbering::Numbering;
 use crate::execution::canonical_keys;
-use crate::key_table::KeyTable;
 use crate::memory::Reservation;
 
 pub struct Groups {
-    table: KeyTable,
+    table: Numbering,
     /// The keys, in the order of their numbers.
     keys: Vec<Batch>,
     key_bytes: usize,
@@ -28,7 +28,7 @@ impl Groups {
         memory: Reservation,
     ) -> Groups {
         Groups {
-            table: KeyTable::new(&Vec::from_iter(keys.iter().map(|key| key.ty.held_as())), true, 0),
+            table: Numbering::new(keys.iter().map(|key| key.ty.held_as()).collect()),
             keys: vec![Batch::new(keys.iter().map(|key| column::all_null(&key.ty, 0)).collect(), 0)],
             key_bytes: 0,
             accumulators: aggregates.iter().map(|own| accumulator(own, keys.is_empty())).zip(args).collect(),
@@ -50,7 +50,7 @@ impl Groups {
         let (numbers, new_rows) = if self.width() == 0 {
             (vec![0; batch.rows], Vec::new())
         } else {
-            self.table.insert(&keys.columns, batch.rows)
+            self.table.insert(&keys, &self.keys)
         };
         if !new_rows.is_empty() {
             let new_keys = keys.take(&UInt32Array::from(new_rows)).compact();

@@ -5,6 +5,7 @@
 mod accumulator;
 mod collect;
 mod groups;
+mod numbering;
 mod numbers;
 mod pick;
 

@@ -48,7 +48,12 @@ impl<'a> Cursor<'a> {
     }
 
     /// Checks the next value, and gives it as it is written.
+    #[inline(always)]
     pub fn value(&mut self) -> Outcome<&'a [u8]> {
+        if self.peek() == Some(b'"') { self.string() } else { self.any_value() }
+    }
+
+    fn any_value(&mut self) -> Outcome<&'a [u8]> {
         let first = self.peek();
         let start = self.at;
         match first {
@@ -61,7 +66,7 @@ impl<'a> Cursor<'a> {
                     .iter()
                     .position(|byte| matches!(byte, b',' | b'}' | b']' | ..=b' '))
                     .unwrap_or(rest.len());
-                if !matches!(&rest[..length], b"true" | b"false" | b"null") && !is_number(&rest[..length]) {
+                if !is_number(&rest[..length]) && !matches!(&rest[..length], b"true" | b"false" | b"null") {
                     return Err(self.malformed());
                 }
                 self.at += length;
@@ -223,7 +228,24 @@ pub fn write_compact(value: &[u8], out: &mut Vec<u8>) {
     }
 }
 
+/// An integer, or a fraction that is the shortest for its double and needs no exponent.
+fn is_as_java_writes_it(value: &[u8]) -> bool {
+    let (whole, rest) = value.split_at(value.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    match (whole, rest) {
+        (_, []) => true,
+        ([b'1'..=b'9', ..], [b'.', fraction @ ..]) => {
+            let is_short = whole.len() <= 7 && whole.len() + fraction.len() <= 15;
+            is_short && fraction.iter().all(u8::is_ascii_digit) && matches!(fraction, [_] | [.., b'1'..=b'9'])
+        }
+        _ => false,
+    }
+}
+
 /// A string's own text, or else the value as JSON.
 pub fn write_bare(value: &[u8], out: &mut Vec<u8>) {
-    if is_string(value) { out.extend_from_slice(&unquoted(value)) } else { write_compact(value, out) }
+    match value {
+        _ if is_string(value) => out.extend_from_slice(&unquoted(value)),
+        _ if is_as_java_writes_it(value) => out.extend_from_slice(value),
+        _ => write_compact(value, out),
+    }
 }

@@ -2,7 +2,7 @@
 
 use mrjoin_values::format;
 
-use super::cursor::{Cursor, unquoted, write_bare, write_compact};
+use super::cursor::{Cursor, is_string, unquoted, write_bare, write_compact};
 use crate::failure::Outcome;
 
 pub struct Path(Vec<Step>);
@@ -19,6 +19,8 @@ enum Step {
 pub struct Document<'a> {
     text: &'a [u8],
     members: Vec<(&'a [u8], &'a [u8])>,
+    /// Without any, a string is just what stands between its quotes.
+    has_escapes: bool,
 }
 
 impl<'a> Document<'a> {
@@ -27,6 +29,7 @@ impl<'a> Document<'a> {
         let mut cursor = Cursor::new(text);
         self.members.clear();
         self.text = text.trim_ascii_start();
+        self.has_escapes = memchr::memchr(b'\\', text).is_some();
         match cursor.peek() {
             Some(b'{') => cursor.members(|key, value| self.members.push((key, value))),
             _ => cursor.value().map(drop),
@@ -63,12 +66,15 @@ impl Path {
     pub fn write(&self, document: &Document, is_hive: bool, out: &mut Vec<u8>) -> bool {
         let (start, steps) = match &self.0[..] {
             [Step::Key(key), rest @ ..] if !document.members.is_empty() => {
-                (member(document.members.iter().copied(), key, is_hive), rest)
+                (member(document.members.iter().copied(), key, document.has_escapes, is_hive), rest)
             }
             steps => (Cursor::new(document.text).value().ok(), steps),
         };
         let Some(start) = start else { return false };
-        if steps.is_empty() {
+        if steps.is_empty() && is_string(start) && !document.has_escapes {
+            out.extend_from_slice(&start[1..start.len() - 1]);
+            return true;
+        } else if steps.is_empty() {
             write_bare(start, out);
             return true;
         }
@@ -90,11 +96,12 @@ impl Path {
 fn member<'a>(
     members: impl DoubleEndedIterator<Item = (&'a [u8], &'a [u8])>,
     key: &[u8],
+    has_escapes: bool,
     is_hive: bool,
 ) -> Option<&'a [u8]> {
-    let mut values = members
-        .filter(|(own, _)| own.len() >= key.len() + 2 && *unquoted(own) == *key)
-        .map(|(_, value)| value);
+    let is_the_key =
+        |own: &[u8]| if has_escapes { *unquoted(own) == *key } else { own[1..own.len() - 1] == *key };
+    let mut values = members.filter(|(own, _)| is_the_key(own)).map(|(_, value)| value);
     if is_hive {
         values.next_back().filter(|&value| value != b"null")
     } else {
@@ -110,7 +117,7 @@ fn follow<'a>(value: &'a [u8], steps: &[Step], is_hive: bool, found: &mut Vec<&'
         (Step::Key(key), b'{') => {
             let mut members = Vec::new();
             let walked = cursor.members(|key, value| members.push((key, value)));
-            if let Some(value) = member(members.into_iter(), key, is_hive) {
+            if let Some(value) = member(members.into_iter(), key, true, is_hive) {
                 follow(value, rest, is_hive, found);
             }
             walked

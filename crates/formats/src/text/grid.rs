@@ -133,8 +133,7 @@ impl Grid {
             } else {
                 let is_plain = row.is_plain_until(row.width());
                 self.rewritten.push(Rewritten { row: self.rows, start, width: line.width(), is_plain });
-                self.literals
-                    .extend(row.literals().iter().filter(|_| !is_sparks).map(|&column| (self.rows, column)));
+                self.literals.extend(row.literals().iter().map(|&column| (self.rows, column)));
                 self.push_bounds(row, bytes.len() + extra.len());
                 extra.extend_from_slice(row.bytes());
             }
@@ -236,6 +235,7 @@ impl Grid {
             null.len() == value.len() && (value.is_empty() || **null == *value)
         };
         is_missing
+            || (self.layout.is_sparks_csv() && is_it(&self.layout.nulls[0]))
             || (self.layout.nulls.iter().any(is_it) && self.literals.binary_search(&(row, column)).is_err())
     }
 

@@ -5,10 +5,12 @@
 
 mod conditions;
 mod inline;
+mod json_paths;
 mod order;
 mod prune;
 mod pushdown;
 mod scan_fields;
+mod struct_fields;
 
 mod estimate;
 mod files;
@@ -62,6 +64,12 @@ pub fn rewrite(program: &mut Program, optimises: bool) -> Result<()> {
         }
     }
     prune::prune_steps(&mut program.steps);
+    for step in program.steps.iter_mut().filter(|_| optimises) {
+        let needed = step.columns.iter().map(|column| column.id).collect();
+        let is_columnar = |table: usize| program.tables[table].layout.as_text().is_none();
+        let plan = struct_fields::read_used_fields(step.take_plan(), &needed, &is_columnar, &program.typing);
+        step.plan = json_paths::share_parsing(plan, &program.typing)?;
+    }
     program.steps.iter().try_for_each(|step| check::refuse_unreadable_columns(&step.plan, &program.tables))
 }
 
