@@ -17,7 +17,7 @@ home=$root/$hive state=$PWD/hive-$version
 # dependency GROUP ARTIFACT VERSION [GROUP:ARTIFACT to leave out]...
 dependency() {
   local unwanted exclusions=
-  for unwanted in 'jdk.tools:*' org.slf4j:slf4j-log4j12 "${@:4}"; do
+  for unwanted in 'jdk.tools:*' org.slf4j:slf4j-log4j12 org.apache.hadoop:hadoop-client-api "${@:4}"; do
     exclusions+="<exclusion><groupId>${unwanted%:*}</groupId><artifactId>${unwanted#*:}</artifactId></exclusion>"
   done
   echo "<dependency><groupId>$1</groupId><artifactId>$2</artifactId><version>$3</version><exclusions>$exclusions</exclusions></dependency>"

@@ -26,7 +26,7 @@ COLUMNS = {
     "v varchar(9)": "concat('v', id % 500)",
     "bytes binary": "cast(concat('b', id) as binary)",
     "d date": "date_add('1960-01-01', id)",
-    "t timestamp": "cast(concat(date_add('1960-01-01', id), ' 01:02:03.000', id % 1000) as timestamp)",
+    "t timestamp": "cast(concat(date_add('1960-01-01', id), ' 01:02:03.001', id % 1000) as timestamp)",
     "l array<int>": "slice(array(id, null, 3), 1, id % 4)",
     "p map<string,array<string>>": "map(concat('k', id % 5), array('x', null))",
     "r struct<a:int,l:array<struct<s:string>>>": "named_struct('a', nullif(id % 9, 0), 'l', array(named_struct('s', 'y')))",
@@ -79,7 +79,8 @@ def in_mrjoin(script):
 
 def in_hive(script):
     os.environ["HIVE_SETTINGS"] = "hive.optimize.index.filter=true"
-    return run(Path(os.environ["PROJECT"], "scripts/hive.sh"), sys.argv[2], "cli", "-S", "-e", script)
+    Path("script.hql").write_bytes(os.fsencode(script))
+    return run(Path(os.environ["PROJECT"], "scripts/hive.sh"), sys.argv[2], "cli", "-S", "-f", "script.hql")
 
 
 def in_spark(script):

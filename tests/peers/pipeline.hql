@@ -1,6 +1,7 @@
 -- A layered nightly job, in the SQL that Hive and Spark share. It loads one day, and may be run again for any.
 SET hive.exec.dynamic.partition.mode=nonstrict;
 SET spark.sql.ansi.enabled=false;
+SET spark.sql.parquet.writeLegacyFormat=true;
 SET spark.sql.hive.convertMetastoreOrc=false;
 
 CREATE DATABASE IF NOT EXISTS ${db};

@@ -249,6 +249,7 @@ fn summer_time_goes_on_after_2099() {
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn only_the_used_fields_of_a_struct_are_read() {
     let dir = Dir::new();
     let rows = "select if(id = 1, null, named_struct('n', id, 'inner', named_struct('a', -id, 'b', 'x'), 'large', md5(string(id)))) as s from range(50000)";
@@ -266,10 +267,14 @@ fn only_the_used_fields_of_a_struct_are_read() {
             "",
             "-,true\n0,false\n",
         );
-        // The digests are most of the file, so damage in its middle hits only them.
-        dir.sh(&format!("for part in {form}/part*; do head -c 4000 /dev/zero | dd of=$part bs=1 seek=$(($(stat -c %s $part) * 2 / 3)) conv=notrunc; done")).ok();
-        dir.sql(&format!("select max(s.n) from './{form}'"), "--no-output-header").prints("49999\n");
-        assert_eq!(dir.sql(&format!("select max(s.large) from './{form}'"), "").code, Some(4));
+        let bytes_read = |field: &str| {
+            let query = format!("mrjoin run -q -e \"select max(s.{field}) from './{form}'\"");
+            let sum = r"awk -F'= ' '{ sum += $NF } END { print sum }'";
+            let ran =
+                dir.sh(&format!("strace -f -qq -e read,pread64 -o calls {query} >result; {sum} calls")).ok();
+            ran.stdout.trim().parse::<u64>().unwrap()
+        };
+        assert!(bytes_read("n") + 500_000 < bytes_read("large"), "{form}");
     }
 }
 

@@ -53,7 +53,7 @@ pipelines! {
     slow_a_pipeline_leaves_what_hive_2_leaves: "", "hive 2 Asia/Shanghai"
     slow_a_pipeline_leaves_what_hive_4_leaves: "", "hive 4 Asia/Shanghai"
     slow_a_pipeline_leaves_what_spark_leaves_in_metastore_3: "", "spark-sql 3 UTC"
-    slow_a_pipeline_runs_under_kerberos: "--kerberos", "hive 3 UTC"
+    slow_a_pipeline_runs_under_kerberos: "--kerberos", "spark-sql 3 UTC"
 }
 
 #[test]

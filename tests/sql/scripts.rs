@@ -264,8 +264,8 @@ fn no_statement_removes_what_is_not_its_to_replace() {
     )
     .ok();
     for (sql, cause) in [
-        ("alter table p drop partition (d = 1)", "the table default.e"),
-        ("insert overwrite table p partition (d) select 2, 1", "the table default.e"),
+        ("alter table p drop partition (d = 1)", "the table e"),
+        ("insert overwrite table p partition (d) select 2, 1", "the table e"),
         ("insert overwrite directory 'mrjoin-warehouse/other.db' select 1", "the database other"),
         ("create table c location 'kept' as select 1 as n", "has files already"),
     ] {

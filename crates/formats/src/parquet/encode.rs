@@ -12,7 +12,7 @@ use parquet::column::writer::ColumnCloseResult;
 use parquet::data_type::ByteArray;
 use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::statistics::Statistics as Stored;
+use parquet::file::statistics::{Statistics as Stored, ValueStatistics};
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
@@ -259,17 +259,13 @@ impl LeafEncoder {
         let [least, most] = ends.map(Scalar::as_integer);
         let [low, high] = ends.map(Scalar::as_double);
         Some(match self.leaf.physical_type() {
-            Physical::BOOLEAN => Stored::boolean(
-                Some(*ends[0] == Scalar::Boolean(true)),
-                Some(*ends[1] == Scalar::Boolean(true)),
-                None,
-                nulls,
-                false,
-            ),
-            Physical::INT32 => Stored::int32(Some(least? as i32), Some(most? as i32), None, nulls, false),
-            Physical::INT64 => Stored::int64(Some(least? as i64), Some(most? as i64), None, nulls, false),
-            Physical::FLOAT => Stored::float(Some(low? as f32), Some(high? as f32), None, nulls, false),
-            Physical::DOUBLE => Stored::double(low, high, None, nulls, false),
+            Physical::BOOLEAN => {
+                Stored::Boolean(for_old_readers_too(ends.map(|end| *end == Scalar::Boolean(true)), nulls))
+            }
+            Physical::INT32 => Stored::Int32(for_old_readers_too([least? as i32, most? as i32], nulls)),
+            Physical::INT64 => Stored::Int64(for_old_readers_too([least? as i64, most? as i64], nulls)),
+            Physical::FLOAT => Stored::Float(for_old_readers_too([low? as f32, high? as f32], nulls)),
+            Physical::DOUBLE => Stored::Double(for_old_readers_too([low?, high?], nulls)),
             Physical::FIXED_LEN_BYTE_ARRAY => {
                 let [least, most] = [least?, most?].map(|end| {
                     Some(end.to_be_bytes()[16 - self.leaf.type_length() as usize..].to_vec().into())
@@ -287,4 +283,10 @@ impl LeafEncoder {
             Physical::INT96 => return None,
         })
     }
+}
+
+/// Hive 2 knows only the deprecated fields for the bounds. Without them it takes both for zero if there are nulls, and
+/// skips rows that match (PARQUET-1217).
+fn for_old_readers_too<T>([least, most]: [T; 2], nulls: Option<u64>) -> ValueStatistics<T> {
+    ValueStatistics::new(Some(least), Some(most), None, nulls, false).with_backwards_compatible_min_max(true)
 }

@@ -17,7 +17,8 @@ use super::encode::LeafEncoder;
 use super::shred::shred;
 use crate::columnar::{Compression, Compressor, FileWriter, GroupEncoder};
 
-/// Hive converts the times in a file only if its writer's name starts like that of Java's.
+/// Hive converts the times in a file only if its writer's name starts like that of Java's. It does not end like
+/// that, and so Hive 2 ignores the bounds of strings and decimals, which it would compare as signed bytes.
 const WRITER: &str = concat!("parquet-mr-compatible mrjoin version ", env!("CARGO_PKG_VERSION"));
 
 pub struct ParquetWriter {
