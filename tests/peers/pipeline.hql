@@ -17,7 +17,8 @@ CREATE TABLE IF NOT EXISTS orders (id INT, buyer STRING, amount DECIMAL(9,2), pl
 PARTITIONED BY (day STRING, size STRING)
 STORED AS PARQUET;
 
-CREATE TABLE IF NOT EXISTS buyers (buyer STRING, first_day DATE, latest TIMESTAMP, mean DOUBLE) STORED AS ORC;
+CREATE TABLE IF NOT EXISTS buyers (buyer STRING, first_day DATE, latest TIMESTAMP, mean DOUBLE)
+STORED AS ORC TBLPROPERTIES ('orc.compress' = 'ZLIB');
 CREATE TABLE IF NOT EXISTS runs (day STRING, orders BIGINT) STORED AS TEXTFILE;
 
 ${create_temporary} clean AS
@@ -38,7 +39,7 @@ SELECT buyer, min(first_day), max(latest), max(mean) FROM (
 INSERT INTO TABLE runs SELECT '${day}', count(*) FROM clean;
 
 DROP TABLE IF EXISTS items_new;
-CREATE TABLE items_new STORED AS ORC AS
+CREATE TABLE items_new STORED AS ORC TBLPROPERTIES ('orc.compress' = 'SNAPPY') AS
 SELECT item, count(*) AS sold, sum(amount) AS total FROM orders LATERAL VIEW explode(items) i AS item GROUP BY item;
 DROP TABLE IF EXISTS items;
 ALTER TABLE items_new RENAME TO items;
