@@ -139,7 +139,7 @@ if __name__ == "__main__":
             clock(lambda: pyarrow.orc.write_table(pyarrow.parquet.read_table(source, schema=schema), target, **options))
         case ["digest-orc", path]:
             rows = pyarrow.dataset.dataset(path, format="orc").to_table()
-            print(*connect().from_arrow(rows).query("t", "select count(*), sum(hash(t)) from t").fetchall()[0])
+            print(*connect().register("t", rows).execute("select count(*), sum(hash(t)) from t").fetchall()[0])
         case ["sql", views, query, output]:
             clock(duckdb_query(views, query, output))
         case [peer, chain, scale, *form]:

@@ -54,6 +54,20 @@ impl LongValues {
         self.table.find(hash, is_it).map(|&(_, start)| start as u64)
     }
 
+    /// Reads the places of a batch's values in short loops, so that the cache's misses overlap.
+    fn warm(&self, columns: &[ArrayRef]) {
+        let strings = columns.iter().filter_map(|column| column.as_binary_view_opt());
+        for strings in strings.filter(|_| self.table.len() > CACHED_SLOTS) {
+            let hashes =
+                Vec::from_iter(strings.iter().flatten().filter(|value| value.len() > 12).map(xxh3_64));
+            let start_of =
+                |hash: u64| self.table.find(hash, |&(own, _)| own == hash).map(|&(_, start)| start);
+            let starts = Vec::from_iter(hashes.into_iter().filter_map(start_of));
+            let further_on = |start: usize| self.bytes[(start + 48).min(self.bytes.len() - 1)];
+            black_box(starts.into_iter().fold(0, |all, start| all ^ self.bytes[start] ^ further_on(start)));
+        }
+    }
+
     fn number(&mut self, value: &[u8]) -> u64 {
         let hash = xxh3_64(value);
         self.find(hash, value).unwrap_or_else(|| {
@@ -187,11 +201,13 @@ impl KeyTable {
 
     /// The number of each row's key, and the rows whose keys were new. The columns must be canonical.
     pub fn insert(&mut self, columns: &[ArrayRef], rows: usize) -> (Vec<u32>, Vec<u32>) {
+        self.long_values.warm(columns);
         let words = self.packing.pack(columns, rows, |value| self.long_values.number(value));
         with_width!(self.packing.width, width => self.insert_packed(&words, width))
     }
 
     pub fn look_up(&self, columns: &[ArrayRef], rows: usize) -> Vec<u32> {
+        self.long_values.warm(columns);
         let words = self
             .packing
             .pack(columns, rows, |value| self.long_values.find(xxh3_64(value), value).unwrap_or(u64::MAX));
