@@ -289,3 +289,10 @@ fn several_paths_of_one_json_text_are_each_right() {
     dir.sql("create table t (j string) location './deep'; select get_json_object(j, '$[0]') from t", "")
         .fails(4, "nests more than");
 }
+
+#[test]
+fn a_repeated_key_of_a_map_is_an_error_unless_the_last_is_to_win() {
+    let (dir, sql) = (Dir::new(), "select map(1, 'a', 1, 'b')[1]");
+    dir.sql(sql, "").fails(4, "twice");
+    gives(&dir, &format!("set spark.sql.mapKeyDedupPolicy=LAST_WIN; {sql}"), "", "b\n");
+}

@@ -28,6 +28,8 @@ pub struct Dialect {
     pub groups_by_position: bool,
     /// Whether patterns of dates are those of Java's old SimpleDateFormat, which forgives much.
     pub has_legacy_dates: bool,
+    /// Whether a map that is given a key twice keeps its last value. Otherwise that is an error.
+    pub last_value_wins: bool,
     /// When the statement began, in microseconds.
     pub now: i64,
 }
@@ -38,6 +40,7 @@ impl Dialect {
         Dialect {
             engine,
             is_ansi: engine == Engine::Spark,
+            last_value_wins: engine != Engine::Spark,
             zone,
             nulls_are_greatest: matches!(engine, Engine::Hive(4..)),
             has_column_patterns: false,

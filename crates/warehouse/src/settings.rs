@@ -18,7 +18,7 @@ const FIXED: [(&str, &[&str]); 19] = [
     ("spark.sql.ansi.doublequotedidentifiers", &["false"]),
     ("spark.sql.casesensitive", &["false"]),
     ("spark.sql.decimaloperations.allowprecisionloss", &["true"]),
-    ("spark.sql.mapkeydeduppolicy", &["exception"]),
+    ("spark.sql.mapkeydeduppolicy", &["exception", "last_win"]),
     ("spark.sql.parquet.datetimerebasemodeinread", &["corrected", "exception"]),
     ("spark.sql.parquet.datetimerebasemodeinwrite", &["corrected", "exception"]),
     ("spark.sql.parquet.int96rebasemodeinread", &["corrected", "exception"]),
@@ -124,6 +124,8 @@ impl Settings {
         let by_position = switch("hive.groupby.orderby.position.alias", "") == Some(true);
         Ok(Dialect {
             is_ansi: switch("", "spark.sql.ansi.enabled").unwrap_or(usual.is_ansi),
+            last_value_wins: is(self.of_spark("spark.sql.mapKeyDedupPolicy"), "last_win")
+                .unwrap_or(usual.last_value_wins),
             nulls_are_greatest: switch("hive.default.nulls.last", "").unwrap_or(usual.nulls_are_greatest),
             has_column_patterns: is(self.of_hive("hive.support.quoted.identifiers"), "none")
                 .or(switch("", "spark.sql.parser.quotedRegexColumnNames"))

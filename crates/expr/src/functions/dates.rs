@@ -49,14 +49,25 @@ pub static FUNCTIONS: &[Function] = &[
     kernel("date_sub", &[Date, Int], Date, |input| {
         input.map(|days: i32, fewer: i32| in_range(days.checked_sub(fewer)))
     }),
-    // In Hive the last day of a month stays the last.
-    kernel("add_months", &[Date, Int], Date, |input| {
-        input.map(|days: i32, months: i32| {
-            let later = in_range(calendar::add_months(days, months.into()))?;
-            Ok(if input.is_hive() && Day::of(days).is_last_of_month() { last_day(later) } else { later })
-        })
+    // From Hive 3 on, a third argument is the pattern of the result, which may show the time of day.
+    rewrite("add_months", &[Any, Int, super::Param::Maybe(&Text)], |typer, mut args| {
+        match args.split_off(2).pop() {
+            None => typer.call("$add_months_to_day", args),
+            Some(pattern) => {
+                typer.call("date_format", vec![typer.call("$add_months_to_time", args)?, pattern])
+            }
+        }
+    }),
+    kernel("$add_months_to_day", &[Date, Int], Date, |input| {
+        input.map(|days, months| add_months(days, months, input.is_hive()))
     })
     .text_in_hive(),
+    kernel("$add_months_to_time", &[Timestamp, Int], Timestamp, |input| {
+        input.map(|clock: i64, months: i32| {
+            add_months(day_of(clock), months, input.is_hive())
+                .map(|days| i64::from(days) * DAY + clock.rem_euclid(DAY))
+        })
+    }),
     kernel("$add_months", &[Timestamp, Any], Timestamp, |input| {
         input.map(|clock: i64, months: i64| {
             in_range(
@@ -110,6 +121,12 @@ fn of_days(input: &Input, part: impl Fn(i32) -> i32) -> Result<ArrayRef> {
 
 fn in_range<T>(time: Option<T>) -> Outcome<T> {
     time.ok_or_else(|| Fault::overflow("a date or time"))
+}
+
+/// In Hive the last day of a month stays the last.
+fn add_months(days: i32, months: i32, is_hive: bool) -> Outcome<i32> {
+    let later = in_range(calendar::add_months(days, months.into()))?;
+    Ok(if is_hive && Day::of(days).is_last_of_month() { last_day(later) } else { later })
 }
 
 fn date_part(typer: &Typer, args: Vec<Expr>) -> Result<Expr> {

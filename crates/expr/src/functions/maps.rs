@@ -126,7 +126,7 @@ fn map_of_entries(_: &Typer, args: &mut Vec<Expr>) -> Result<Type> {
     }
 }
 
-/// For a key that is repeated, Hive keeps the first place and the last value. Spark stops.
+/// For a key that is repeated, Hive keeps the first place and the last value. Spark stops, unless it is set to do the same.
 fn without_repeats(input: &Input) -> Result<ArrayRef> {
     let entries = elements(input, 0);
     let keys = nested::field(entries, 0);
@@ -140,7 +140,7 @@ fn without_repeats(input: &Input) -> Result<ArrayRef> {
                 _ if entries.is_null(entry) => return Ok(false),
                 _ if keys.is_null(entry) && input.is_hive() => {}
                 _ if keys.is_null(entry) => return Err(Fault::Fatal("a map's key is NULL".into())),
-                Some(&place) if input.is_hive() => kept[place] = entry as u32,
+                Some(&place) if input.dialect.last_value_wins => kept[place] = entry as u32,
                 Some(_) => {
                     let key = format::text_of(&keys, key_type, entry).unwrap_or_default();
                     return Err(Fault::Fatal(format!("a map has the key {} twice", Shown(&key))));
