@@ -28,17 +28,18 @@ def spark(**settings):
     return SparkSession.builder.master("local[1]").config(map=usual | settings).getOrCreate()
 
 
-def printed_by(session, script):
+def printed_for(session, statement):
     """What spark-sql would print, by the code that it prints with."""
-    printed = ""
-    for statement in filter(str.strip, script.split(";")):
-        plan = session.sql(statement)._jdf.queryExecution().executedPlan()
-        lines = session._jvm.org.apache.spark.sql.execution.HiveResult.hiveResultString(plan)
-        printed += lines.mkString("", "\n", "\n") if lines.nonEmpty() else ""
-    return printed
+    plan = session.sql(statement)._jdf.queryExecution().executedPlan()
+    lines = session._jvm.org.apache.spark.sql.execution.HiveResult.hiveResultString(plan)
+    return lines.mkString("", "\n", "\n") if lines.nonEmpty() else ""
+
+
+def printed_by(session, script):
+    return "".join(printed_for(session, statement) for statement in filter(str.strip, script.split(";")))
 
 
 def conclude(differences, checked):
-    print(*differences[:600], sep="\n")
+    print(*differences[:60], sep="\n")
     print(f"{len(differences)} of {checked} differ")
     sys.exit(1 if differences or not checked else 0)

@@ -13,7 +13,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from common import conclude, spark
+from common import conclude, printed_for, spark
 
 CHOICES = {
     "s": ["''", "'a'", "' Ab c  '", "'åß€😀a'", "'a,b,,c'", "cast(null as string)"],
@@ -87,13 +87,9 @@ def in_mrjoin(sql):
 
 
 def in_spark(queries):
-    """They are printed by the code that spark-sql prints with."""
-
     def printed(sql):
         try:
-            plan = session.sql(sql)._jdf.queryExecution().executedPlan()
-            lines = session._jvm.org.apache.spark.sql.execution.HiveResult.hiveResultString(plan)
-            return rows_of(lines.mkString("", "\n", "\n") if lines.nonEmpty() else "")
+            return rows_of(printed_for(session, sql))
         except Exception:  # noqa: BLE001
             return None
 
