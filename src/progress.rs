@@ -1,8 +1,9 @@
 //! Progress bars. They show on a terminal only, and vanish when they are dropped.
 
 use std::io::{self, Read};
+use std::sync::LazyLock;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use mrjoin_core::rows::Reader;
 
 fn bar(length: Option<u64>, template: &str) -> ProgressBar {
@@ -50,8 +51,11 @@ pub fn follow(read: std::sync::Arc<std::sync::atomic::AtomicU64>, total: u64) ->
     Follower(Some(alive), thread)
 }
 
+/// Jobs that run side by side each have a line.
 pub fn of_job() -> ProgressBar {
-    bar(Some(100), "{wide_bar} {msg}")
+    static JOBS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+    let bar = bar(Some(100), "{wide_bar} {msg}");
+    if bar.is_hidden() { bar } else { JOBS.add(bar) }
 }
 
 /// Tells how many bytes each read gave.

@@ -5,8 +5,9 @@ use mrjoin_core::files::{
     DataFile, FileType, Location, STANDARD_INPUT, Status, current_directory, identities, list_table, local,
     stdin,
 };
+use mrjoin_core::hold;
 use mrjoin_core::input::Part;
-use mrjoin_core::rows::{LineBreaks, Reader};
+use mrjoin_core::rows::{LineBreaks, Reader, USUAL_COMPRESSION};
 use mrjoin_core::side::{Side, Sides};
 use mrjoin_core::spec::Spec;
 use mrjoin_core::spec::names::{Name, Names, Uri, overlap};
@@ -110,20 +111,13 @@ impl Tables {
         })
     }
 
-    /// A small right table is held even if the left is smaller, which keeps small results in the left's order.
     pub fn smaller(&self) -> Side {
         const SMALL: u64 = 1 << 20;
-        const USUAL_COMPRESSION: u64 = 4;
         let text_size = |table: &Table| {
-            let compressed: u64 =
-                table.files.iter().filter(|file| file.codec().is_some()).map(|file| file.status.size).sum();
-            table.size().map_or(u64::MAX, |size| size + (USUAL_COMPRESSION - 1) * compressed)
+            let of_file = |file: &DataFile| file.status.size * file.codec().map_or(1, |_| USUAL_COMPRESSION);
+            table.size().map_or(u64::MAX, |_| table.files.iter().map(of_file).sum())
         };
-        if text_size(&self.sides.right) <= text_size(&self.sides.left).max(SMALL) {
-            Side::Right
-        } else {
-            Side::Left
-        }
+        hold::smaller(Sides::new(|side| text_size(&self.sides[side])), SMALL)
     }
 
     pub fn files(&self) -> impl Iterator<Item = &DataFile> + Clone {

@@ -13,8 +13,8 @@ JAR = FOLDER / "java-join.jar"
 
 
 @contextmanager
-def running_cluster() -> Iterator[None]:
-    output_of(f"scripts/cluster.sh start {CLUSTER} --host hadoop01")
+def running_cluster(options: str = "") -> Iterator[None]:
+    output_of(f"scripts/cluster.sh start {CLUSTER} --host hadoop01 {options}")
     try:
         variables = output_of(f'eval "$(scripts/cluster.sh env {CLUSTER})"; env -0').split("\0")[:-1]
         os.environ.update(variable.partition("=")[::2] for variable in variables)

@@ -9,6 +9,7 @@ import cluster
 import headline
 import locality
 import nested
+import nightly
 import spark
 import tpcds
 import tpch
@@ -152,7 +153,11 @@ SUITES: dict[str, tuple[Callable[[int, int], None], int, int]] = {
     "growth": (growth, 10, 3),
     "cluster": (cluster.against_java, 4, 1),
     "script": (cluster.script, 4, 1),
-    "spark": (spark.suite, 4, 1),
+    "spark": (partial(spark.suite, "text", False), 4, 1),
+    "spark-parquet": (partial(spark.suite, "parquet", False), 4, 1),
+    "shuffles": (partial(spark.suite, "text", True), 4, 1),
+    "nightly": (partial(nightly.suite, nightly.BESIDE_SPARK), 4, 1),
+    "hive": (partial(nightly.suite, nightly.BESIDE_HIVE), 4, 1),
     "locality": (locality.suite, 4, 1),
     "floors": (cluster.floors, 4, 1),
     "skew": (cluster.skew, 1, 1),

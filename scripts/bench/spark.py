@@ -25,6 +25,7 @@ SETTINGS = {
     "spark.ui.enabled": "false",
     "spark.log.level": "WARN",
 }
+CONF = " ".join(f"--conf '{name}={value}'" for name, value in SETTINGS.items())
 
 
 @dataclass(frozen=True)
@@ -85,38 +86,42 @@ def measured(command: str, output: str, repeats: int) -> Job:
     return Job(run.seconds, cores, memory / 1024, rows)
 
 
-def suite(scale: int, repeats: int) -> None:
-    script, settings = data.FOLDER / "job.sql", " ".join(f"--conf '{name}={value}'" for name, value in SETTINGS.items())
+def warm_up() -> None:
+    """The first job of a user uploads the executable, as Spark's jars are on the node already."""
+    output_of("mrjoin submit --strategy map -e \"select count(*) from './examples/map-side/orders.txt'\"; sleep 8")
+
+
+def upload(form: str, scale: int) -> None:
+    for name in tpch.TABLES:
+        output_of(f"hadoop fs -mkdir -p /{form}/{name}; hadoop fs -put {data.stored(name, scale, form)} /{form}/{name}")
+
+
+def compare(form: str, chains: tuple[str, ...], shuffles: bool, repeats: int) -> None:
+    """With `shuffles` neither program broadcasts or holds a table whole."""
+    script, ratios = data.FOLDER / "job.sql", []
+    work = {chain: (*of_chain(data.CHAINS[chain], form), form) for chain in chains}
+    work |= {f"Query {n}": (*of_query(tpch.queries()[n - 1], form), "text") for n in QUERIES}
+    for name, (our_script, their_script, output) in work.items():
+        script.write_text(our_script)
+        flags = f"--output-format {output} --strategy {'reduce' if shuffles else 'auto'}"
+        ours = measured(f"mrjoin submit -f {script} {flags} -o /out", output, repeats)
+        script.write_text(their_script)
+        # It goes by a file's size, and at 256m runs out of memory in query 5 from Parquet.
+        limit = "-1" if shuffles else "64m" if form != output else "256m"
+        job = f"--conf spark.sql.autoBroadcastJoinThreshold={limit} scripts/bench/spark_job.py {script} {output} /out"
+        theirs = measured(f"spark-submit --master yarn {CONF} {job}", output, repeats)
+        if ours.rows != theirs.rows:
+            raise SystemExit(f"{name} gives other rows than Spark: {ours.rows} against {theirs.rows}")
+        ratios.append(theirs.seconds / ours.seconds)
+        times = (f"{ours.seconds:.1f}", f"{theirs.seconds:.1f}", f"{ratios[-1]:.2f}")
+        row(name, *times, ours.core_seconds, theirs.core_seconds, round(ours.gib_seconds), round(theirs.gib_seconds))
+    row("Geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}", "", "", "", "")
+
+
+def suite(form: str, shuffles: bool, scale: int, repeats: int) -> None:
     with running_cluster():
-        # The first job of a user uploads the executable, as Spark's jars are on the node already.
-        output_of("mrjoin submit -e \"select count(*) from './examples/map-side/orders.txt'\"; sleep 8")
-        for form in "text", "parquet":
-            output_of(f"hadoop fs -rm -r -f /text; hadoop fs -mkdir /{form}")
-            for name in tpch.TABLES:
-                output_of(f"hadoop fs -put {data.stored(name, scale, form)} /{form}/{name}")
-            work = {chain: (*of_chain(data.CHAINS[chain], form), form) for chain in ("Lookup", "Wide", "Star")}
-            work |= {f"Query {n}": (*of_query(tpch.queries()[n - 1], form), "text") for n in QUERIES}
-            columns = ("mrjoin s", "Spark s", "Spark / mrjoin", "Core s, ours", "Spark's", "GiB s, ours", "Spark's")
-            heading(f"On YARN from {form}, scale factor {scale}", "Work", *columns)
-            ratios = []
-            for name, (our_script, their_script, output) in work.items():
-                script.write_text(our_script)
-                ours = measured(f"mrjoin submit -f {script} --output-format {output} -o /out", output, repeats)
-                script.write_text(their_script)
-                job = f"scripts/bench/spark_job.py {script} {output} /out"
-                # It goes by a file's size, and at 256m runs out of memory in query 5 from Parquet.
-                limit = "spark.sql.autoBroadcastJoinThreshold=" + ("64m" if form != output else "256m")
-                theirs = measured(f"spark-submit --master yarn {settings} --conf {limit} {job}", output, repeats)
-                if ours.rows != theirs.rows:
-                    raise SystemExit(f"{name} gives other rows than Spark: {ours.rows} against {theirs.rows}")
-                ratios.append(theirs.seconds / ours.seconds)
-                times = (f"{ours.seconds:.1f}", f"{theirs.seconds:.1f}", f"{ratios[-1]:.2f}")
-                row(
-                    name,
-                    *times,
-                    ours.core_seconds,
-                    theirs.core_seconds,
-                    round(ours.gib_seconds),
-                    round(theirs.gib_seconds),
-                )
-            row("Geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}", "", "", "", "")
+        warm_up()
+        upload(form, scale)
+        columns = ("mrjoin s", "Spark s", "Spark / mrjoin", "Core s, ours", "Spark's", "GiB s, ours", "Spark's")
+        heading(f"On YARN from {form}{', with forced shuffles' * shuffles}, scale factor {scale}", "Work", *columns)
+        compare(form, ("Star",) if shuffles else ("Lookup", "Wide", "Star"), shuffles, repeats)

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicU64;
 
 use mrjoin_core::error::Result;
 use mrjoin_core::files::{DataFile, Location, STANDARD_OUTPUT};
+use mrjoin_core::parallel::lock;
 use mrjoin_core::spec::Spec;
 use mrjoin_core::text::count;
 use mrjoin_sql::{Ending, Front, Opened, QueryAccount, TextTable};
@@ -51,7 +52,7 @@ impl<'a, 'b> CommandFront<'a, 'b> {
 
     fn note_jobs(&mut self) {
         if let Some(jobs) = &self.jobs {
-            self.outcome.plan["stages"] = jobs.plans.borrow().clone().into();
+            self.outcome.plan["stages"] = lock(&jobs.plans).clone().into();
         }
     }
 }

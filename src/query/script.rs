@@ -1,8 +1,8 @@
 //! Sets a session up as the flags of `run` or `submit` say.
 
-use std::cell::RefCell;
 use std::io::Read;
 use std::rc::Rc;
+use std::sync::{Arc, Mutex};
 
 use mrjoin_core::error::{Context, Kind, Remedy, Result, bail};
 use mrjoin_core::files::{STANDARD_INPUT, stdin};
@@ -32,7 +32,7 @@ pub struct OnCluster {
     pub config: Config,
     pub codec: Option<Codec>,
     /// Each job's plan, for the report.
-    pub plans: Rc<RefCell<Vec<Value>>>,
+    pub plans: Arc<Mutex<Vec<Value>>>,
 }
 
 pub fn run(request: &Request) -> Result<()> {

@@ -46,6 +46,12 @@ pub struct Share<T> {
     pub slices: Vec<Slice<T>>,
 }
 
+impl<T> Share<T> {
+    pub fn empty() -> Share<T> {
+        Share { host: String::new(), slices: Vec::new() }
+    }
+}
+
 /// There is always a share. Each has about `task_bytes`.
 pub fn deal<T: Clone>(files: impl IntoIterator<Item = Card<T>>, task_bytes: u64) -> Vec<Share<T>> {
     let mut piles = BTreeMap::<String, (u64, Vec<(Slice<T>, bool)>)>::new();
@@ -81,7 +87,7 @@ pub fn deal<T: Clone>(files: impl IntoIterator<Item = Card<T>>, task_bytes: u64)
         }
     }
     shares.extend(fill(rest, task_bytes).into_iter().map(|slices| Share { host: String::new(), slices }));
-    shares.extend(shares.is_empty().then(|| Share { host: String::new(), slices: Vec::new() }));
+    shares.extend(shares.is_empty().then(Share::empty));
     shares
 }
 

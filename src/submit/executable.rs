@@ -8,8 +8,7 @@ use mrjoin_core::shuffle::stable_hash;
 use mrjoin_storage::{on_path, private_folder_in};
 
 use super::flags::JobFlags;
-use super::launch::Launcher;
-use super::staging::is_plain;
+use super::launch::{Launcher, is_plain};
 use super::step::Step;
 
 pub const MRJOIN: &str = "mrjoin";

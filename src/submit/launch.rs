@@ -4,15 +4,17 @@ use std::io::{BufRead, BufReader, PipeReader};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
-use mrjoin_core::error::{Context, Kind, Result};
+use mrjoin_core::error::{Context, Kind, Result, bail};
 use mrjoin_core::files::Location;
 use mrjoin_core::machine::kill_group;
 use mrjoin_core::parallel::lock;
+use mrjoin_core::spec::names::Uri;
 use mrjoin_storage::interrupt::Cleanup;
 use mrjoin_storage::{Config, Installation, Mounts, private_folder};
 
@@ -20,13 +22,14 @@ use super::client_log::ClientLog;
 use super::flags::JobFlags;
 use super::shape::Shape;
 use super::shell;
-use super::staging::is_plain;
 use super::step::Step;
 use crate::progress;
 
 /// YARN gathers the logs some seconds after a job ends.
 const LOG_PATIENCE: Duration = Duration::from_secs(25);
-const WATCH_INTERVAL: Duration = Duration::from_secs(5);
+const WATCH_INTERVAL: Duration = Duration::from_millis(100);
+/// The NameNode is asked once in so many of those.
+const NAMENODE_INTERVALS: usize = 50;
 const COMMAND_PATIENCE: Duration = Duration::from_secs(60);
 
 pub const ERRORS: &str = "errors";
@@ -38,9 +41,10 @@ pub struct Launcher {
     pub jar: PathBuf,
     echoes: bool,
     /// The folder in which Hadoop stages each user's jobs.
-    staging: Option<Location>,
+    staging: Result<Location>,
     home: Result<Location>,
     default_file_system: String,
+    is_called_off: Arc<AtomicBool>,
 }
 
 /// What is left to stop. Both are `None` once the job has ended by itself.
@@ -55,10 +59,27 @@ pub struct Launch<'a> {
     pub steps: &'a [Step],
     pub arguments: &'a [String],
     pub shape: &'a Shape,
-    /// It says in one line what the job is, and takes the place of lines about its progress.
     pub title: Option<String>,
-    /// A private folder, where tasks may leave their errors.
     pub scratch: &'a Location,
+}
+
+/// Whether `-files`, which parses its entries as URIs twice over, can carry this one.
+pub fn is_plain(uri: &str) -> bool {
+    let path = Uri::parse(uri).path;
+    path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-=+@".contains(c))
+}
+
+pub fn needs_upload(file: &Location, is_local_mode: bool) -> bool {
+    file.is_local() && !is_local_mode
+}
+
+/// Those that tasks have left in a job's scratch folder.
+pub fn read_errors(scratch: &Location, log: &mut ClientLog) -> Result<()> {
+    let errors = scratch.join(ERRORS);
+    for (name, _) in errors.status()?.map(|_| errors.list()).transpose()?.into_iter().flatten().take(20) {
+        log.read_task_line(&String::from_utf8_lossy(&errors.join(&name).read_all().unwrap_or_default()));
+    }
+    Ok(())
 }
 
 impl Launcher {
@@ -69,9 +90,31 @@ impl Launcher {
             None => installation.streaming_jar()?,
         };
         let staging = config.get("yarn.app.mapreduce.am.staging-dir");
-        let staging = mounts.locate_on_cluster(staging.as_deref().unwrap_or("/tmp/hadoop-yarn/staging")).ok();
+        let staging = mounts.locate_on_cluster(staging.as_deref().unwrap_or("/tmp/hadoop-yarn/staging"));
         let (home, default_file_system) = (mounts.locate_on_cluster("."), mounts.default_file_system()?);
-        Ok(Launcher { installation, config, jar, echoes: flags.echo, staging, home, default_file_system })
+        Ok(Launcher {
+            installation,
+            config,
+            jar,
+            echoes: flags.echo,
+            staging,
+            home,
+            default_file_system,
+            is_called_off: Arc::default(),
+        })
+    }
+
+    /// With it comes the flag that kills its job.
+    #[cfg(feature = "sql")]
+    pub fn that_can_be_called_off(&self) -> (Launcher, Arc<AtomicBool>) {
+        let is_called_off = Arc::<AtomicBool>::default();
+        (Launcher { is_called_off: is_called_off.clone(), ..self.clone() }, is_called_off)
+    }
+
+    /// This user's. Whoever can run a job can write there.
+    pub fn staging_folder(&self) -> Result<Location> {
+        let staging = self.staging.clone()?;
+        Ok(staging.join(&staging.fs.user().or_else(|| std::env::var("USER").ok()).unwrap_or_default()))
     }
 
     pub fn home(&self) -> Result<Location> {
@@ -100,11 +143,10 @@ impl Launcher {
         log::log!(level, "hadoop {}", shell::line(launch.arguments));
         if self.follow(&launch, work, log)? {
             return Ok(());
+        } else if self.is_called_off.load(Relaxed) {
+            bail!(ClosedPipe, "the job was called off");
         }
-        let errors = launch.scratch.join(ERRORS);
-        for (name, _) in errors.status()?.map(|_| errors.list()).transpose()?.into_iter().flatten().take(20) {
-            log.read_task_line(&String::from_utf8_lossy(&errors.join(&name).read_all().unwrap_or_default()));
-        }
+        read_errors(launch.scratch, log)?;
         self.read_task_logs(log);
         Err(log.failure())
     }
@@ -124,8 +166,9 @@ impl Launcher {
         let ((mut client, output), cleanup) = Cleanup::after(start, move || launcher.stop(&to_stop))?;
 
         let (_following, ended) = channel::<()>();
-        let (scratch, watched) = (launch.scratch.clone(), running.clone());
-        std::thread::spawn(move || watch_the_namenode(&scratch, &watched, &ended));
+        let (scratch, is_called_off, watched) =
+            (launch.scratch.clone(), self.is_called_off.clone(), running.clone());
+        std::thread::spawn(move || watch(&scratch, &is_called_off, &watched, &ended));
         let mut display = Display::new(launch);
         for line in lines(output) {
             log::debug!("hadoop: {line}");
@@ -160,9 +203,8 @@ impl Launcher {
             log::warn!("{job} may still be running; try yarn application -kill {application}");
         }
         // A master that is killed, or never started, leaves the job's files.
-        let Some(staging) = &self.staging else { return };
-        let user = staging.fs.user().or_else(|| std::env::var("USER").ok()).unwrap_or_default();
-        let files = staging.join(&format!("{user}/.staging/{job}"));
+        let Ok(staging) = self.staging_folder() else { return };
+        let files = staging.join(&format!(".staging/{job}"));
         let _ = files.fs.delete(&files.path);
     }
 
@@ -194,10 +236,12 @@ impl Launcher {
     }
 }
 
-/// Without a NameNode, Hadoop's client would wait for as long as its tasks and masters try again.
-fn watch_the_namenode(scratch: &Location, running: &Mutex<Running>, ended: &Receiver<()>) {
-    while ended.recv_timeout(WATCH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-        if scratch.status().is_err_and(|error| error.kind == Kind::Storage) {
+/// Kills the client if its job is called off, or the NameNode is lost. Without that it would wait for as long as its
+/// tasks and masters try again.
+fn watch(scratch: &Location, is_called_off: &AtomicBool, running: &Mutex<Running>, ended: &Receiver<()>) {
+    let has_no_namenode = || scratch.status().is_err_and(|error| error.kind == Kind::Storage);
+    for count in (1..).take_while(|_| ended.recv_timeout(WATCH_INTERVAL) == Err(RecvTimeoutError::Timeout)) {
+        if is_called_off.load(Relaxed) || (count % NAMENODE_INTERVALS == 0 && has_no_namenode()) {
             return lock(running).client.into_iter().for_each(kill_group);
         }
     }
@@ -215,7 +259,12 @@ struct Display {
 impl Display {
     fn new(launch: &Launch) -> Display {
         Display {
-            bar: progress::of_job(),
+            // The shared job has no progress of its own, and would cross the lines of its stages.
+            bar: if launch.title.is_some() && launch.shape.in_master {
+                ProgressBar::hidden()
+            } else {
+                progress::of_job()
+            },
             title: launch.title.clone(),
             has_reducers: launch.shape.reducers > 0,
             has_named_the_job: false,

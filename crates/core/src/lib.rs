@@ -21,6 +21,7 @@ pub mod rows;
 
 pub mod spec;
 
+pub mod hold;
 pub mod plan;
 
 pub mod join;

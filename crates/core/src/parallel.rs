@@ -49,6 +49,19 @@ pub fn try_for_each<T>(
     repeat(&mut vec![(); threads], |()| next().map(&work).transpose().map(|done| done.is_some()))
 }
 
+/// Like `try_for_each`, with each item's result, in their order.
+pub fn try_map<T: Sync, R: Send>(
+    threads: usize,
+    items: &[T],
+    work: impl Fn(&T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let mut results = Vec::from_iter(items.iter().map(|_| None));
+    try_for_each(threads, items.iter().zip(&mut results), |(item, result)| {
+        work(item).map(|own| *result = Some(own))
+    })?;
+    Ok(results.into_iter().flatten().collect())
+}
+
 /// For a lock that threads take in turn for some microseconds, which is less than it costs to sleep and wake.
 pub fn lock_soon<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     let attempt = |_| mutex.try_lock().inspect_err(|_| (0..8).for_each(|_| std::hint::spin_loop())).ok();

@@ -27,5 +27,6 @@ mod window;
 pub use account::{Figures, OperatorFigures, TableFigures};
 pub use execution::{Execution, KeptRows};
 pub use key_filter::KeyFilter;
+pub use sort::Order;
 pub use spool::Spool;
 pub use workers::{Emit, Workers, on_a_deep_stack};

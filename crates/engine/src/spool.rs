@@ -143,6 +143,10 @@ impl Spool {
         Ok(())
     }
 
+    pub fn bytes_in(&self, partition: usize) -> usize {
+        lock(&self.partitions[partition]).chunks.iter().map(|chunk| chunk.bytes).sum()
+    }
+
     pub fn chunks(&self, partition: usize) -> Result<Vec<Chunk>> {
         let mut partition = lock(&self.partitions[partition]);
         self.seal(&mut partition).map(|()| partition.chunks.clone())

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use mrjoin_core::error::Result;
+use mrjoin_core::rows::USUAL_COMPRESSION;
 use mrjoin_values::Batch;
 
 use crate::layout::Layout;
@@ -11,8 +12,6 @@ use crate::reading::{Bounds, Piece, Reading, Split};
 use crate::stored::StoredFile;
 use crate::text;
 
-/// Compressed text is about this many times as large when it is read.
-const USUAL_COMPRESSION: u64 = 4;
 const TEXT_WINDOWS: usize = 8;
 const FILES_OPENED: usize = 2;
 /// A row group is sampled only from this many first rows, which hold all of most dimensions.

@@ -17,9 +17,13 @@ mod session;
 
 mod runner;
 
+mod filling;
+
 mod query;
 
 mod statements;
+
+mod independence;
 
 mod script;
 

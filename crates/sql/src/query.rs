@@ -20,10 +20,11 @@ use mrjoin_syntax::{Position, ast};
 use mrjoin_values::{Field, Type};
 use mrjoin_warehouse::{Header, Hints, Listing, Settings, Table, Undeclared};
 
+use crate::filling::Filling;
 use crate::front::{Opened, OutputFormat};
 use crate::runner::Runner;
 use crate::session::{Depth, Session};
-use crate::target::{self, Mode, Staged, Target};
+use crate::target::{Mode, Target};
 
 /// A query whose columns are those that its output takes.
 pub struct Shaped {
@@ -232,8 +233,8 @@ impl Session<'_> {
             values[index..].rotate_left(1);
         }
         let shaped = Shaped::new(bound.program, values, names, encoding, self.options.optimises)?;
-        let (rows, staged) = self.write_target(shaped, &target, None, depth)?.unzip();
-        staged.map_or(Ok(()), |staged| target::commit(&self.catalog, vec![staged])).map(|()| rows)
+        let filling = self.write_target(shaped, target, None, depth)?;
+        self.commit(filling)
     }
 
     /// Has `write` run the result, unless the statement only asks for the plan, which then starts with `title`.
@@ -252,31 +253,22 @@ impl Session<'_> {
                 })
                 .map(|()| None);
         }
-        let (options, cluster) = (self.options.clone(), self.options.cluster.clone());
+        let options = self.options.clone();
         let place =
             target.map(|own| if own.dynamic.is_empty() { own.folder.parent() } else { own.folder.clone() });
-        cluster
-            .iter()
-            .for_each(|cluster| cluster.begin(place.clone().filter(|place| cluster.reaches(place))));
-        let run = || {
-            let mut runner =
-                Runner::start(program, &options, cluster.as_deref(), depth == Depth::Explain, self.front)?;
-            let inputs = inputs_of(program, runner.lines(), target);
-            target.map_or(Ok(()), |own| own.check(&self.catalog, &inputs))?;
-            match depth {
-                Depth::Analyse => runner.write(None, self.front)?,
-                Depth::Explain if runner.has_stages() => {
-                    return write(&mut runner, &inputs, self).and(print([title])).map(|()| None);
-                }
-                Depth::Run => return write(&mut runner, &inputs, self).map(Some),
-                _ => {}
+        let mut runner = Runner::start(program, &options, place, depth == Depth::Explain, self.front)?;
+        let inputs = inputs_of(program, runner.lines(), target);
+        target.map_or(Ok(()), |own| own.check(&self.catalog, &inputs))?;
+        match depth {
+            Depth::Analyse => runner.write(None, self.front)?,
+            Depth::Explain if runner.has_stages() => {
+                return write(&mut runner, &inputs, self).and(print([title])).map(|()| None);
             }
-            print([title].into_iter().chain(runner.describe().into_iter().map(|line| format!("  {line}"))))
-                .map(|()| None)
-        };
-        let result = run();
-        cluster.iter().for_each(|cluster| cluster.end());
-        result
+            Depth::Run => return write(&mut runner, &inputs, self).map(Some),
+            _ => {}
+        }
+        print([title].into_iter().chain(runner.describe().into_iter().map(|line| format!("  {line}"))))
+            .map(|()| None)
     }
 
     fn write_one_file(&mut self, Shaped { program, output }: &Shaped, depth: Depth) -> Result<Option<u64>> {
@@ -303,14 +295,14 @@ impl Session<'_> {
         )
     }
 
-    /// Returns the number of rows and their files, which are yet to be committed, if it ran.
+    /// Returns the files, which are yet to be committed, if it runs.
     pub(crate) fn write_target(
         &mut self,
         shaped: Shaped,
-        target: &Target,
+        target: Target,
         codec: Option<Codec>,
         depth: Depth,
-    ) -> Result<Option<(u64, Staged)>> {
+    ) -> Result<Option<Filling>> {
         let (Shaped { program, output }, name) = (shaped, target.folder.name());
         // With a folder's own suffixes, its parts are read back as what they are.
         let is_csv = target.table.is_none() && Delimiter::of_file(name) == Some(Delimiter::COMMA);
@@ -322,34 +314,21 @@ impl Session<'_> {
             output,
         };
         self.written.push(target.folder.clone());
-        let whither =
-            target.definition().map_or(target.folder.to_string(), |table| format!("the table {}", table.key));
         let by = if target.dynamic.is_empty() {
             String::new()
         } else {
             format!(", in partitions by {}", list(&target.dynamic))
         };
-        let title = format!("{} {whither}{by}", if target.mode == Mode::Append { "Add to" } else { "Write" });
-        let staged = self.run(&program, Some(target), title, depth, |runner, inputs, session| {
+        let title = format!("{} {target}{by}", if target.mode == Mode::Append { "Add to" } else { "Write" });
+        let begun = self.run(&program, Some(&target), title, depth, |runner, inputs, session| {
             if depth == Depth::Explain {
                 return runner.write_parts(&format, &target.folder, session.front).map(|_| None);
             }
             let staging = target.begin()?;
-            let (folder, files) = runner.write_parts(&format, &staging.folder, session.front)?;
-            let (account, staged) =
-                (runner.account(), target.stage(&session.catalog, staging, &folder, &files, inputs)?);
-            let header = format.output.header()?;
-            session.front.judge(&account, staged.replaced.as_ref().map(|place| (place, &header[..])))?;
-            if account.written == 0 && target.mode != Mode::Append && target.mode != Mode::Create {
-                let consequence = if files.is_empty() {
-                    format!("no partition of {whither} gets any")
-                } else {
-                    format!("{whither} is left empty")
-                };
-                log::warn!("there are no rows, so {consequence}; --min-rows 1 makes that an error");
-            }
-            Ok(Some((account.written, staged)))
-        });
-        staged.map(Option::flatten)
+            let parts = runner.write_parts(&format, &staging.folder, session.front)?;
+            Ok(parts.map(|parts| (parts, staging, inputs.to_vec())))
+        })?;
+        let Some((parts, staging, inputs)) = begun.flatten() else { return Ok(None) };
+        Ok(Some(Filling { parts, staging, target, inputs, header: format.output.header()? }))
     }
 }

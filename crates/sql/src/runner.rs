@@ -8,10 +8,10 @@ use mrjoin_core::files::Location;
 use mrjoin_core::parallel::lock;
 use mrjoin_core::text::count;
 use mrjoin_engine::{Execution, Figures, OperatorFigures};
-use mrjoin_formats::output::{PartFormat, Sink, Written};
+use mrjoin_formats::output::{PartFormat, Sink};
 use mrjoin_planner::plan::{Op, Plan};
-use mrjoin_planner::{Checks, Optimiser, Program, Step, StepKind, describe};
-use mrjoin_stages::{Cluster, LITTLE, Last, Stager};
+use mrjoin_planner::{Checks, Lines, Optimiser, Program, Step, StepKind, describe};
+use mrjoin_stages::{LITTLE, Last, LastStage, PartFiles, Stager};
 use mrjoin_values::Scalar;
 
 use crate::account::QueryAccount;
@@ -29,6 +29,33 @@ pub struct Runner<'a> {
     /// Each with its number. The last is the result.
     steps: Vec<(usize, Step)>,
     written: u64,
+}
+
+/// A result's part files, with the account so far.
+pub struct Parts {
+    progress: Progress,
+    lines: Lines,
+    figures: Figures,
+}
+
+enum Progress {
+    Started(LastStage),
+    Written(PartFiles),
+}
+
+impl Parts {
+    pub fn are_written(&self) -> bool {
+        !matches!(&self.progress, Progress::Started(stage) if !stage.is_done())
+    }
+
+    pub fn wait(mut self) -> Result<(PartFiles, QueryAccount)> {
+        let parts = match self.progress {
+            Progress::Started(stage) => stage.wait(&mut self.figures)?,
+            Progress::Written(parts) => parts,
+        };
+        let account = QueryAccount::new(&self.lines, self.figures, parts.rows);
+        Ok((parts, account))
+    }
 }
 
 /// Whether the tables are large enough for jobs to pay.
@@ -51,20 +78,20 @@ fn scanned_bytes(plan: &Plan, size: impl Fn(&mrjoin_formats::Split) -> u64) -> u
 }
 
 impl<'a> Runner<'a> {
-    /// Runs all steps but the result, and plans that.
+    /// Runs all steps but the result, and plans that. `place` is beside its output, if it has one.
     pub fn start(
         program: &'a Program,
         options: &'a Options,
-        cluster: Option<&'a dyn Cluster>,
+        place: Option<Location>,
         is_dry: bool,
         front: &mut dyn Front,
     ) -> Result<Runner<'a>> {
         let checks = Checks { unique: options.spec.unique, counts_matches: options.counts_matches };
         let optimiser = Optimiser::new(&program.tables, &program.typing, checks, options.optimises);
         let execution = Execution::new(options.threads, options.memory, &program.typing.dialect);
-        let stager = match cluster {
+        let stager = match options.cluster.as_deref() {
             Some(cluster) if cluster.is_insisted_on() || is_large(&program.steps, &optimiser)? => {
-                Some(Stager::new(cluster, &program.typing, &execution, is_dry))
+                Some(Stager::new(cluster, &program.typing, &execution, place, is_dry))
             }
             _ => None,
         };
@@ -93,7 +120,7 @@ impl<'a> Runner<'a> {
         self.stager.is_some()
     }
 
-    pub fn lines(&self) -> &mrjoin_planner::Lines {
+    pub fn lines(&self) -> &Lines {
         &self.optimiser.lines
     }
 
@@ -173,27 +200,25 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    /// Returns a folder below `parent`, and the files below that.
+    /// They go in a folder below `parent`. A job may still be writing them, and a dry run has none.
     pub fn write_parts(
         &mut self,
         format: &PartFormat,
         parent: &Location,
         front: &mut dyn Front,
-    ) -> Result<(Location, Vec<Written>)> {
-        match self.rest_of(&self.result(), Some((format, parent)))? {
+    ) -> Result<Option<Parts>> {
+        let progress = match self.rest_of(&self.result(), Some((format, parent)))? {
             Last::Here(plan) => {
                 let (folder, &Options { threads, memory, .. }) = (parent.join("rows"), self.options);
                 let files = format.write(&folder, "part-00000", threads, memory, &mut |sink| {
                     self.write_here(&plan, Some(sink), front)
                 })?;
-                Ok((folder, files))
+                Progress::Written(PartFiles { folder, files, rows: self.written })
             }
-            Last::Written(folder, files, rows) => {
-                self.written = rows;
-                Ok((folder, files))
-            }
-            Last::Described => Ok((parent.clone(), Vec::new())),
-        }
+            Last::Started(stage) => Progress::Started(stage),
+            Last::Described => return Ok(None),
+        };
+        Ok(Some(Parts { progress, lines: self.lines().clone(), figures: self.figures() }))
     }
 
     fn figures(&self) -> Figures {

@@ -1,21 +1,43 @@
 //! Runs a script: first a rehearsal, in which nothing is changed, and then its statements in turn.
+//!
+//! The jobs of neighbouring INSERTs may run side by side. They still take effect in turn, and none after one has failed.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use mrjoin_core::error::{Error, Result};
 use mrjoin_planner::check_functions;
-use mrjoin_syntax::ast::{Statement, Target};
+use mrjoin_syntax::ast::{Insert, Statement, Target};
 use mrjoin_syntax::{Place, ScriptParser, Step, Variables};
 use mrjoin_values::Engine;
 
+use crate::filling::Filling;
 use crate::front::Ending;
 use crate::session::{Depth, Session};
 
 pub struct Script(Vec<Step>);
 
+/// An INSERT that is yet to take effect.
+struct Begun {
+    index: usize,
+    time: Instant,
+    /// It has none if it had nothing to do.
+    filling: Option<Filling>,
+}
+
 /// Whether it only changes what later statements mean.
 fn is_a_setting(statement: &Statement) -> bool {
     matches!(statement, Statement::Set { .. } | Statement::Reset(_) | Statement::Use(_) | Statement::Hint(_))
+}
+
+fn as_one_insert(statement: &Statement) -> Option<&Insert> {
+    if let Statement::Insert(inserts) = statement
+        && let [insert] = &inserts[..]
+    {
+        Some(insert)
+    } else {
+        None
+    }
 }
 
 /// Its kind and its target, such as `INSERT sales`.
@@ -109,23 +131,53 @@ impl Session<'_> {
         if script.0.iter().rev().skip(1).any(|step| !is_harmless(&step.statement.tree)) {
             self.rehearse(script, Depth::Check)?;
         }
-        for (index, step) in script.0.iter().enumerate() {
-            let (began, statement) = (Instant::now(), &step.statement.tree);
-            let rows =
-                self.carry_out(&step.statement, Depth::Run).map_err(|error| script.placed(error, index))?;
-            let goes_without_saying =
-                is_a_setting(statement) || (self.catalog.settings.is_plain && script.queries() <= 1);
-            let (title, seconds) = (&title_of(statement), began.elapsed().as_secs_f64());
-            self.front.ended(&Ending {
-                number: index + 1,
-                line: step.position.line,
-                title,
-                rows,
-                seconds,
-                goes_without_saying,
-            });
+        let mut begun = Vec::new();
+        for (index, Step { statement, .. }) in script.0.iter().enumerate() {
+            let (insert, wanted_values) = (as_one_insert(&statement.tree), &statement.wanted_values);
+            if !insert.is_some_and(|insert| self.may_join(&begun, insert, wanted_values)) {
+                self.conclude(script, std::mem::take(&mut begun))?;
+            }
+            let time = Instant::now();
+            let Some(insert) = insert else {
+                let rows =
+                    self.carry_out(statement, Depth::Run).map_err(|error| script.placed(error, index))?;
+                self.announce(script, index, rows, time);
+                continue;
+            };
+            match self.begin_statement().and_then(|()| self.begin_insert(insert, wanted_values, Depth::Run)) {
+                Ok(filling) => begun.push(Begun { index, time, filling }),
+                Err(error) => return self.conclude(script, begun).and(Err(script.placed(error, index))),
+            }
+        }
+        self.conclude(script, begun)
+    }
+
+    /// Whether an INSERT has a reason to begin before these have taken effect, and may.
+    fn may_join(&mut self, begun: &[Begun], insert: &Insert, wanted_values: &BTreeSet<String>) -> bool {
+        let fillings = || begun.iter().flat_map(|own| &own.filling);
+        fillings().next().is_some_and(|first| !first.parts.are_written())
+            && self.is_independent(insert, wanted_values, &Vec::from_iter(fillings().map(|own| &own.target)))
+    }
+
+    fn conclude(&mut self, script: &Script, begun: Vec<Begun>) -> Result<()> {
+        for Begun { index, time, filling } in begun {
+            let rows = self.commit(filling).map_err(|error| script.placed(error, index))?;
+            self.announce(script, index, rows, time);
         }
         Ok(())
+    }
+
+    fn announce(&mut self, script: &Script, index: usize, rows: Option<u64>, began: Instant) {
+        let Step { statement, position, .. } = &script.0[index];
+        self.front.ended(&Ending {
+            number: index + 1,
+            line: position.line,
+            title: &title_of(&statement.tree),
+            rows,
+            seconds: began.elapsed().as_secs_f64(),
+            goes_without_saying: is_a_setting(&statement.tree)
+                || (self.catalog.settings.is_plain && script.queries() <= 1),
+        });
     }
 
     fn rehearse(&mut self, script: &Script, depth: Depth) -> Result<()> {

@@ -1,10 +1,12 @@
 //! The folder, table or partitions that get a statement's files, and how those are put in place.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fmt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use mrjoin_core::error::{Result, bail};
-use mrjoin_core::files::{DataFile, Location, refuse_inputs};
+use mrjoin_core::files::{DataFile, Location, refuse_inputs_in};
+use mrjoin_core::parallel;
 use mrjoin_core::text::{Text, list};
 use mrjoin_formats::output::{Written, check_partition_count};
 use mrjoin_formats::{Field, Reading, Source, partition};
@@ -185,6 +187,13 @@ impl Target {
         self.table.as_ref()?.1.definition.as_ref()
     }
 
+    /// All that it might change: its own, and those of the partitions that exist.
+    pub fn folders(&self, catalog: &Catalog) -> Result<Vec<Location>> {
+        let known = self.registered(catalog, &Vec::from_iter(self.spellings.values().flatten().cloned()))?;
+        let of_partitions = known.values().map(|storage| catalog.places.locate(&storage.location));
+        of_partitions.chain([Ok(self.folder.clone())]).collect()
+    }
+
     fn is_partitioned(&self) -> bool {
         !self.dynamic.is_empty() || !self.fixed.is_empty()
     }
@@ -210,13 +219,15 @@ impl Target {
     }
 
     fn check_replaced(&self, catalog: &Catalog, places: &[Location], inputs: &[DataFile]) -> Result<()> {
-        let mut existing = Vec::new();
-        for place in places {
-            refuse_inputs(place, inputs)?;
-            if exists_to_replace(place, self.mode != Mode::ReplaceOurs)? {
-                existing.push(place.clone());
-            }
-        }
+        let threads = self.folder.calls_at_a_time();
+        let statuses = parallel::try_map(threads, places, Location::status)?;
+        let existing =
+            Vec::from_iter(places.iter().zip(statuses).filter_map(|(place, own)| own.map(|_| place.clone())));
+        refuse_inputs_in(&existing, inputs)?;
+        let overwrites = self.mode != Mode::ReplaceOurs;
+        parallel::try_for_each(threads, existing.iter(), |place| {
+            exists_to_replace(place, overwrites).map(drop)
+        })?;
         check_removals(catalog, &self.folder, &existing, self.definition().map(|own| &own.key))
     }
 
@@ -284,11 +295,12 @@ impl Target {
                 });
                 continue;
             }
-            if catalog.settings.is_plain {
-                marker::write(&content)?;
-            }
             staging.put(content, &place);
             replaced.push(place);
+        }
+        if catalog.settings.is_plain && self.mode != Mode::Append {
+            let mark = |files: &Vec<Location>| marker::write(&files[0].parent());
+            parallel::try_for_each(folder.calls_at_a_time(), partitions.values(), mark)?;
         }
         let first_replaced = replaced.first().cloned();
         for place in emptied.iter().map(place_of).collect::<Result<Vec<_>>>()? {
@@ -353,6 +365,15 @@ impl Target {
                 .then(|| Change::DropPartitions(key(), emptied)),
         );
         Ok(changes)
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.definition() {
+            Some(table) => write!(f, "the table {}", table.key),
+            None => self.folder.fmt(f),
+        }
     }
 }
 

@@ -1,6 +1,5 @@
 //! The part of a plan that no stage has run yet, and how its rows lie among the tasks that will run it.
 
-use mrjoin_core::files::DataFile;
 use mrjoin_expr::{Column, Expr};
 use mrjoin_planner::plan::{Op, Plan, Scan};
 
@@ -24,17 +23,20 @@ pub enum Placement {
         /// Whether a row with a NULL in its key may be in any task.
         has_stray_nulls: bool,
     },
+    /// Each of so many tasks has rows in order, which follow those of the task before.
+    Ranged(usize),
 }
 
-/// The rows that a stage has written.
+/// The rows that a stage writes.
 #[derive(Clone)]
 pub struct Exchanged {
-    pub files: Vec<DataFile>,
+    /// Which of the stager's outputs it is.
+    pub output: usize,
     pub columns: Vec<Column>,
-    pub partitions: usize,
-    pub rows: f64,
-    /// About as many as they take in memory.
-    pub bytes: u64,
+    /// That of the stage. Each of its tasks writes one file.
+    pub tasks: u64,
+    /// Whether the order of the rows, and of the files, means something.
+    pub is_ordered: bool,
 }
 
 impl Fragment {
@@ -47,12 +49,18 @@ impl Fragment {
         matches!(self.placement, Placement::Single)
     }
 
+    pub fn is_ordered(&self) -> bool {
+        matches!(self.placement, Placement::Single | Placement::Ranged(_))
+            && (self.plan.contains(|op| matches!(op, Op::Sort { .. }))
+                || self.needs.sources.iter().any(|source| source.keeps_order))
+    }
+
     /// Whether rows that are equal in these columns are in one task.
     pub fn has_together(&self, columns: &[Column]) -> bool {
         let is_among = |key: &Expr| key.as_column().is_some_and(|key| columns.contains(key));
         match &self.placement {
             Placement::Single => true,
-            Placement::Dealt => false,
+            Placement::Dealt | Placement::Ranged(_) => false,
             Placement::Hashed { keys, has_stray_nulls } => {
                 !has_stray_nulls && keys.iter().any(|key| key.iter().all(is_among))
             }

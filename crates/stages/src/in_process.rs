@@ -1,25 +1,24 @@
 //! A cluster whose tasks run here, one after another. With it, tests run stages without Hadoop.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 
 use mrjoin_core::error::Result;
 use mrjoin_core::files::{DataFile, Location};
 use mrjoin_storage::interrupt::Cleanup;
 use mrjoin_storage::private_folder;
 
-use crate::stage::{Cluster, Finished, Input, Limits, Stage};
+use crate::stage::{Cluster, Finished, Input, Limits, Running, Stage};
 use crate::task::Task;
 
 pub struct InProcess {
     limits: Limits,
     memory: u64,
     stages: Cell<usize>,
-    scratch: RefCell<Option<(Location, Cleanup)>>,
 }
 
 impl InProcess {
     pub fn new(limits: Limits, memory: u64) -> InProcess {
-        InProcess { limits, memory, stages: Cell::new(0), scratch: RefCell::default() }
+        InProcess { limits, memory, stages: Cell::new(0) }
     }
 }
 
@@ -49,8 +48,6 @@ impl Cluster for InProcess {
 
     fn set(&self, _: &str, _: &str) {}
 
-    fn begin(&self, _: Option<Location>) {}
-
     fn limits(&self, _: &[&DataFile]) -> Result<Limits> {
         Ok(self.limits)
     }
@@ -59,33 +56,28 @@ impl Cluster for InProcess {
         self.stages.replace(self.stages.get() + 1) + 1
     }
 
-    fn scratch(&self) -> Result<Location> {
-        let made = self.scratch.take().map_or_else(private_folder, Ok)?;
-        Ok(self.scratch.borrow_mut().insert(made).0.clone())
+    fn scratch(&self, _: Option<&Location>) -> Result<(Location, Cleanup)> {
+        private_folder()
     }
 
-    fn run(&self, stage: &Stage, parent: &Location) -> Result<Finished> {
-        self.describe(stage)?;
+    fn start(&self, stage: Stage, _: &Location, parent: &Location) -> Result<Box<dyn Running>> {
+        self.describe(&stage)?;
         let folder = parent.join(&format!("stage-{}", stage.number));
         let run = |number: u64| {
             let task = Task::new(
                 &stage.program,
-                share(stage, number),
+                share(&stage, number),
                 (number as usize, stage.mappers as usize),
                 1,
                 self.memory,
             )?;
             task.run(number, &folder, &format!("part-m-{number:05}"))
         };
-        Ok(Finished { reports: (0..stage.mappers).map(run).collect::<Result<_>>()?, folder })
+        Ok(Box::new(Finished { reports: (0..stage.mappers).map(run).collect::<Result<_>>()?, folder }))
     }
 
     fn describe(&self, stage: &Stage) -> Result<()> {
         log::info!("stage {}, with {} tasks in this process: {}", stage.number, stage.mappers, stage.summary);
         Ok(())
-    }
-
-    fn end(&self) {
-        self.scratch.take();
     }
 }

@@ -8,9 +8,15 @@
 
 mod stage;
 
+mod cuts;
+mod output;
+mod ranges;
+
 mod exchange;
 
 mod program;
+
+mod routing;
 
 mod task;
 
@@ -23,6 +29,7 @@ mod stager;
 mod placement;
 
 pub use in_process::InProcess;
-pub use stage::{Cluster, Finished, Input, Limits, Report, Role, Sizes, Stage};
+pub use output::{LastStage, PartFiles};
+pub use stage::{Cluster, Finished, Input, Limits, Report, Role, Running, Sizes, Stage};
 pub use stager::{LITTLE, Last, Stager};
 pub use task::Task;

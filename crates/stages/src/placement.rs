@@ -1,9 +1,10 @@
 //! Goes up a plan, and runs what it has as a stage wherever rows must meet that are in different tasks.
 
 use mrjoin_core::error::Result;
+use mrjoin_core::hold;
 use mrjoin_core::side::{Side, Sides};
 use mrjoin_expr::{Column, Expr};
-use mrjoin_planner::plan::{Grouping, Join, Op, Plan};
+use mrjoin_planner::plan::{Grouping, Join, Op, Plan, SortKey};
 use mrjoin_planner::split;
 
 use crate::fragment::{Fragment, Placement, estimated_bytes, scanned_bytes, scans_in};
@@ -12,6 +13,18 @@ use crate::skew::hot_keys;
 use crate::stager::{LITTLE, Stager};
 
 impl Stager<'_> {
+    /// Like `place`. A result's parts follow each other, so its last ORDER BY need not be one task's.
+    pub(crate) fn place_result(&mut self, mut plan: Plan) -> Result<Fragment> {
+        match plan.op.clone() {
+            Op::Map(_) | Op::Filter(_) => Ok(self.place_result(plan.inputs.remove(0))?.then(plan)),
+            Op::Sort { keys, limit: None } => {
+                let input = self.place(plan.inputs.remove(0), false)?;
+                Ok(self.in_ranges(input, keys)?.then(plan))
+            }
+            _ => self.place(plan, false),
+        }
+    }
+
     /// With `is_one_task` nothing is cut.
     pub(crate) fn place(&mut self, mut plan: Plan, is_one_task: bool) -> Result<Fragment> {
         let inputs = std::mem::take(&mut plan.inputs);
@@ -61,11 +74,32 @@ impl Stager<'_> {
         }
     }
 
+    /// Whether its rows are not worth sharing among tasks.
+    fn are_few(&self, fragment: &Fragment) -> bool {
+        self.limits.reducers.is_none() && estimated_bytes(&fragment.plan) <= LITTLE / 2
+    }
+
+    fn in_ranges(&mut self, input: Fragment, order: Vec<SortKey>) -> Result<Fragment> {
+        if input.is_single() || self.partitions == 1 || self.are_few(&input) || order.is_empty() {
+            return self.together(input, &[]);
+        }
+        let sorted =
+            Fragment { plan: input.plan.then(Op::Sort { keys: order.clone(), limit: None }), ..input };
+        let (columns, routing) = (
+            sorted.plan.output.clone(),
+            Routing { order: order.clone(), partitions: self.partitions, ..Routing::default() },
+        );
+        let exchanged = self.store(sorted, columns, routing)?;
+        let bounds = self.bounds_of(&exchanged)?;
+        let tasks = if self.is_dry { self.partitions } else { bounds.len() + 1 };
+        Ok(self.read(exchanged, Share::Range(order, bounds), Placement::Ranged(tasks)))
+    }
+
     fn together(&mut self, input: Fragment, keys: &[Column]) -> Result<Fragment> {
         if input.has_together(keys) {
             return Ok(input);
         }
-        let are_few = self.limits.reducers.is_none() && estimated_bytes(&input.plan) <= LITTLE / 2;
+        let are_few = self.are_few(&input);
         self.exchange(
             input,
             Routing {
@@ -110,13 +144,9 @@ impl Stager<'_> {
 
     /// The side that every task is to hold, if one can.
     fn side_to_broadcast(&self, join: &Join, inputs: &Sides<Plan>) -> Option<Side> {
-        let may_be_held = |&side: &Side| {
-            let fits = self.limits.held.is_some_and(|most| estimated_bytes(&inputs[side]) <= most);
-            may_be_copied(join, side)
-                && (fits || join.keys.is_empty())
-                && (side == join.build || !join.is_unique)
-        };
-        [join.build, join.build.other()].into_iter().find(may_be_held)
+        let fits = |side: Side| self.limits.held.is_some_and(|most| estimated_bytes(&inputs[side]) <= most);
+        hold::may_be_broadcast(join.build, join.kind.how(), join.is_unique.then_some(join.build))
+            .find(|&side| fits(side) || join.keys.is_empty())
     }
 
     fn join(&mut self, mut join: Join, plan: Plan, mut inputs: Vec<Plan>) -> Result<Fragment> {
@@ -128,7 +158,7 @@ impl Stager<'_> {
             join.choose_ranges(&Sides::new(|side| inputs[side].ids()));
         }
         let (built, probed) = inputs.split(join.build);
-        let may_spread = broadcast.is_none() && may_be_copied(&join, join.build);
+        let may_spread = broadcast.is_none() && !join.kind.how().preserves(join.build);
         let hot = if may_spread {
             hot_keys(&probed, &key_of(&join, join.build.other()), self.partitions)
         } else {
@@ -141,8 +171,8 @@ impl Stager<'_> {
             self.shuffled(built, &join, join.build, &hot)?
         };
         // Its keys can then drop rows in the stages before the join's own.
-        if let Some(rows) =
-            self.rows_behind(&built).filter(|rows| rows.bytes <= LITTLE && built.plan.output == rows.columns)
+        if join.keys.iter().any(|key| key.filter.is_some())
+            && let Some(rows) = self.few_rows_behind(&built)?
         {
             self.filters.extend(
                 join.keys
@@ -212,11 +242,6 @@ impl Stager<'_> {
 
 fn key_of(join: &Join, side: Side) -> Vec<Expr> {
     join.keys.iter().map(|key| key.sides[side].clone()).collect()
-}
-
-/// Whether several tasks may have a row of this side. None of them then knows whether it has a partner.
-fn may_be_copied(join: &Join, side: Side) -> bool {
-    !join.kind.keeps_unmatched(side) && (join.kind.pairs() || side == Side::Right)
 }
 
 /// A side's keys say nothing of the rows in which it is padded.

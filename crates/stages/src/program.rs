@@ -1,10 +1,11 @@
 //! What every task of a stage is told, as plain data.
 
 use mrjoin_core::side::Side;
+use mrjoin_core::text::Text;
 use mrjoin_expr::{Column, Expr};
 use mrjoin_formats::Layout;
 use mrjoin_formats::output::PartFormat;
-use mrjoin_planner::plan::Plan;
+use mrjoin_planner::plan::{Plan, SortKey};
 use mrjoin_values::Dialect;
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +30,8 @@ pub enum End {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Routing {
     pub keys: Vec<Expr>,
+    /// If the rows are sorted instead, so that they can be parted into ranges later.
+    pub order: Vec<SortKey>,
     pub partitions: usize,
     /// Whether a row with a NULL in its key may go to any, since it can have no partner.
     pub spreads_nulls: bool,
@@ -42,6 +45,7 @@ impl Default for Routing {
     fn default() -> Routing {
         Routing {
             keys: Vec::new(),
+            order: Vec::new(),
             partitions: 1,
             spreads_nulls: false,
             hot_keys: Vec::new(),
@@ -67,16 +71,18 @@ pub struct Needs {
 pub struct Source {
     pub number: usize,
     pub columns: Vec<Column>,
-    pub partitions: usize,
+    pub keeps_order: bool,
     pub share: Share,
 }
 
 /// What one task reads of a source.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Share {
     All,
     /// The one that has the task's number.
     Partition,
+    /// Likewise, of the ranges of sorted rows that start at these ranks.
+    Range(Vec<SortKey>, Vec<Text>),
     /// The files are dealt out in turn.
     Files,
 }

@@ -10,6 +10,7 @@ use mrjoin_engine::Figures;
 use mrjoin_formats::Layout;
 use mrjoin_formats::output::Written;
 use mrjoin_storage::Spread;
+use mrjoin_storage::interrupt::Cleanup;
 use serde::{Deserialize, Serialize};
 
 pub trait Cluster {
@@ -22,29 +23,41 @@ pub trait Cluster {
     /// Takes one of a script's SETs, which may be for Hadoop.
     fn set(&self, name: &str, value: &str);
 
-    /// A query begins. Rows on their way are kept in `place`, if there is one, where they are protected as its output is.
-    fn begin(&self, place: Option<Location>);
-
     /// For a plan that reads these files.
     fn limits(&self, files: &[&DataFile]) -> Result<Limits>;
 
     /// The number of a new stage.
     fn next_stage(&self) -> usize;
 
-    /// A private folder, which lasts until the query ends.
-    fn scratch(&self) -> Result<Location>;
+    /// A private folder for a query's rows on their way. In `place` they are protected as its output is.
+    fn scratch(&self, place: Option<&Location>) -> Result<(Location, Cleanup)>;
 
-    /// Runs a stage as a job, which makes a folder in `parent`.
-    fn run(&self, stage: &Stage, parent: &Location) -> Result<Finished>;
+    /// Begins a stage, which makes a folder in `parent`. Others may begin before it ends.
+    fn start(&self, stage: Stage, scratch: &Location, parent: &Location) -> Result<Box<dyn Running>>;
 
     /// Says what a stage would be, in place of running it. Without mappers it is the client's.
     fn describe(&self, stage: &Stage) -> Result<()>;
-
-    /// Removes what the query has staged.
-    fn end(&self);
 }
 
-#[derive(Clone, Copy)]
+/// A stage that has begun. Dropping it stops it.
+pub trait Running {
+    /// Whether `wait` would return at once.
+    fn is_done(&self) -> bool;
+
+    fn wait(self: Box<Self>) -> Result<Finished>;
+}
+
+impl Running for Finished {
+    fn is_done(&self) -> bool {
+        true
+    }
+
+    fn wait(self: Box<Self>) -> Result<Finished> {
+        Ok(*self)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
 pub struct Limits {
     pub spread: Spread,
     /// What the tables that a task holds may take. `None` turns map-side joins off.
@@ -69,7 +82,10 @@ pub struct Stage {
     pub layouts: Vec<Layout>,
     /// Whether a LIMIT may end a task before it has seen that its part began inside a quoted value.
     pub may_stop_early: bool,
+    /// How often its tasks open a file of an earlier stage, each time with one request to the NameNode.
+    pub fetches: u64,
     pub sizes: Sizes,
+    pub limits: Limits,
 }
 
 /// Estimates, in bytes.
@@ -79,6 +95,8 @@ pub struct Sizes {
     pub input: u64,
     /// Of each task.
     pub held: u64,
+    /// Of all the tables of its query.
+    pub query: u64,
 }
 
 #[derive(Clone)]
@@ -108,6 +126,8 @@ pub struct Report {
     pub share: u64,
     pub files: Vec<Written>,
     pub rows: u64,
+    /// Some of their ranks, if they are sorted.
+    pub sample: Vec<Text>,
     pub figures: Figures,
 }
 

@@ -3,67 +3,73 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use mrjoin_core::error::{Result, bail};
-use mrjoin_core::files::{DataFile, FileType, Location, Status};
-use mrjoin_core::text::list;
+use mrjoin_core::error::Result;
+use mrjoin_core::files::{DataFile, Location};
+use mrjoin_core::text::{Text, list};
 use mrjoin_engine::{Execution, Figures};
 use mrjoin_expr::{Column, Expr, Typing};
 use mrjoin_formats::Layout;
-use mrjoin_formats::output::{PartFormat, Written};
+use mrjoin_formats::output::PartFormat;
 use mrjoin_planner::plan::{FIRST_EXCHANGE, Op, Plan};
-use mrjoin_planner::{Step, describe};
+use mrjoin_planner::{Step, StepKind, describe};
+use mrjoin_storage::interrupt::Cleanup;
 
-use crate::exchange::ExchangeReader;
+use crate::exchange::{ExchangeReader, Wanted};
 use crate::fragment::{Exchanged, Fragment, Placement, estimated_bytes, scanned_bytes, scans_in};
+use crate::output::{LastStage, Output};
 use crate::program::{End, Needs, Program, Routing, Share, Source};
-use crate::stage::{Cluster, Finished, Input, Limits, Role, Sizes, Stage};
+use crate::ranges;
+use crate::stage::{Cluster, Finished, Input, Limits, Role, Running, Sizes, Stage};
 use crate::task::Task;
 
 /// The client reads so much in less time than a job takes to start.
 pub const LITTLE: u64 = 64 << 20;
-/// Exchanged rows take about this many times their files' bytes in memory.
-const USUAL_COMPRESSION: u64 = 2;
 
 pub struct Stager<'a> {
     cluster: &'a dyn Cluster,
     pub(crate) typing: &'a Typing,
     /// Whether stages are only described.
-    is_dry: bool,
+    pub(crate) is_dry: bool,
     /// The client's, for the stages that it runs itself.
     threads: usize,
     memory: u64,
-    /// Those of the stages so far.
+    /// Those of the stages that have been waited for.
     figures: Figures,
-    /// These two are those of the step at hand.
+    /// These three are those of the step at hand.
     pub(crate) limits: Limits,
     pub(crate) partitions: usize,
+    bytes: u64,
     /// By the numbers of their steps.
     pub(crate) kept: HashMap<usize, Exchanged>,
     /// By their numbers, less the first.
     sources: Vec<Exchanged>,
     /// The runtime filters whose keys a stage has written: each with those rows, and the keys' expression.
     pub(crate) filters: Vec<(usize, Exchanged, Expr)>,
+    /// Their jobs are stopped before the scratch folder, which follows, is removed.
+    outputs: Vec<Output>,
+    scratch: Option<(Location, Cleanup)>,
+    /// Where that is best made.
+    place: Option<Location>,
 }
 
-/// What is left of a step once its stages have run.
+/// What is left of a step once its stages have begun.
 pub enum Last {
     /// The client runs this, on its execution.
     Here(Plan),
-    /// Tasks have written these files below this folder, with so many rows.
-    Written(Location, Vec<Written>, u64),
+    Started(LastStage),
     /// The stages were only described.
     Described,
 }
 
 impl<'a> Stager<'a> {
+    /// `place` is beside the query's output, if it has one.
     pub fn new(
         cluster: &'a dyn Cluster,
         typing: &'a Typing,
         execution: &Execution,
+        place: Option<Location>,
         is_dry: bool,
     ) -> Stager<'a> {
-        let (limits, (kept, sources, filters)) =
-            (Limits { spread: Default::default(), held: None, reducers: None }, Default::default());
         Stager {
             cluster,
             typing,
@@ -71,11 +77,15 @@ impl<'a> Stager<'a> {
             threads: execution.workers.0,
             memory: execution.memory,
             figures: Figures::default(),
-            limits,
+            limits: Limits::default(),
             partitions: 1,
-            kept,
-            sources,
-            filters,
+            bytes: 0,
+            kept: HashMap::new(),
+            sources: Vec::new(),
+            filters: Vec::new(),
+            outputs: Vec::new(),
+            scratch: None,
+            place: place.filter(|place| cluster.reaches(place)),
         }
     }
 
@@ -87,34 +97,35 @@ impl<'a> Stager<'a> {
     pub fn keep(&mut self, number: usize, step: &Step) -> Result<u64> {
         let fragment = self.place_step(step)?;
         let exchanged = self.store(fragment, step.columns.clone(), Routing::default())?;
-        Ok(self.kept.entry(number).or_insert(exchanged).rows as u64)
+        let rows = self.wait_for(&exchanged)?.rows;
+        self.kept.insert(number, exchanged);
+        Ok(rows as u64)
     }
 
-    /// With `parts`, tasks may write the rows themselves, in a folder below that one.
+    /// With `parts`, tasks may write the rows themselves, in a folder below that one. No step can then follow.
     pub fn run(
         &mut self,
         step: &Step,
         parts: Option<(&PartFormat, &Location)>,
         client: &mut Execution,
     ) -> Result<Last> {
-        let mut fragment = self.place_step(step)?;
-        if !self.is_for_the_client(&fragment) {
-            let Some((format, parent)) = parts.filter(|(_, parent)| self.cluster.reaches(parent)) else {
-                fragment = self.exchange(fragment, Routing::default())?;
-                return self.leave_to_the_client(fragment, client);
-            };
-            let stage = self.stage(fragment, step.columns.clone(), End::Parts(Box::new(format.clone())));
-            if self.is_dry {
-                return self.cluster.describe(&stage).map(|()| Last::Described);
-            }
-            let (finished, rows) = self.add_up(self.cluster.run(&stage, parent)?)?;
-            return Ok(Last::Written(
-                finished.folder,
-                finished.reports.into_iter().flat_map(|report| report.files).collect(),
-                rows,
-            ));
+        let fragment = self.place_step(step)?;
+        self.wait_for_sources(&fragment)?;
+        if self.is_for_the_client(&fragment) {
+            return self.leave_to_the_client(fragment, client);
         }
-        self.leave_to_the_client(fragment, client)
+        let Some((format, parent)) = parts.filter(|(_, parent)| self.cluster.reaches(parent)) else {
+            let fragment = self.exchange(fragment, Routing::default())?;
+            self.wait_for_sources(&fragment)?;
+            return self.leave_to_the_client(fragment, client);
+        };
+        let stage = self.stage(fragment, step.columns.clone(), End::Parts(Box::new(format.clone())));
+        if self.is_dry {
+            return self.cluster.describe(&stage).map(|()| Last::Described);
+        }
+        let scratch = self.scratch()?;
+        let job = self.cluster.start(stage, &scratch, parent)?;
+        Ok(Last::Started(LastStage { job, _scratch: self.scratch.take().map(|(_, cleanup)| cleanup) }))
     }
 
     fn leave_to_the_client(&mut self, fragment: Fragment, client: &mut Execution) -> Result<Last> {
@@ -122,13 +133,14 @@ impl<'a> Stager<'a> {
             let stage = self.stage(fragment, Vec::new(), End::Exchange(Routing::default()));
             return self.cluster.describe(&Stage { mappers: 0, ..stage }).map(|()| Last::Described);
         }
-        for Source { number, columns, partitions, .. } in &fragment.needs.sources {
-            let (files, progress) = (self.source(*number).files.clone(), client.progress.clone());
-            client.keep(
-                *number,
-                columns,
-                Box::new(ExchangeReader { files, partitions: *partitions, wanted: None, progress }),
-            );
+        for source in &fragment.needs.sources {
+            let reader = ExchangeReader {
+                files: self.output_of(source).files.clone(),
+                wanted: Wanted::All,
+                keeps_order: source.keeps_order,
+                progress: client.progress.clone(),
+            };
+            client.keep(source.number, &source.columns, Box::new(reader));
         }
         Ok(Last::Here(fragment.plan))
     }
@@ -137,25 +149,51 @@ impl<'a> Stager<'a> {
         let files: Vec<_> =
             scans_in(&step.plan).flat_map(|scan| scan.splits.iter().map(|split| &split.file)).collect();
         self.limits = self.cluster.limits(&files)?;
+        let Limits { spread, held, reducers } = self.limits;
         let kept = step.plan.steps_used().into_iter().filter_map(|used| self.kept.get(&used));
-        let bytes = scanned_bytes(&step.plan) + kept.map(|kept| kept.bytes).sum::<u64>();
-        self.partitions = self.limits.reducers.unwrap_or(self.limits.spread.reducers_for(bytes) as usize);
-        let is_one_task = self.limits.held.is_some()
-            && self.limits.reducers.is_none()
-            && self.limits.spread.tasks_for(bytes) == 1;
+        self.bytes =
+            scanned_bytes(&step.plan) + kept.map(|kept| self.outputs[kept.output].bytes).sum::<u64>();
+        self.partitions = reducers.unwrap_or(spread.reducers_for(self.bytes) as usize);
+        let is_one_task = held.is_some() && reducers.is_none() && spread.tasks_for(self.bytes) == 1;
+        if step.kind == StepKind::Result && !is_one_task {
+            return self.place_result(step.plan.clone());
+        }
         self.place(step.plan.clone(), is_one_task)
     }
 
-    fn source(&self, number: usize) -> &Exchanged {
-        &self.sources[number - FIRST_EXCHANGE]
+    fn scratch(&mut self) -> Result<Location> {
+        let made = self.scratch.take().map_or_else(|| self.cluster.scratch(self.place.as_ref()), Ok)?;
+        Ok(self.scratch.insert(made).0.clone())
     }
 
-    fn exchanged_bytes(&self, needs: &Needs, is_counted: impl Fn(Share) -> bool) -> u64 {
+    fn exchanged(&self, source: &Source) -> &Exchanged {
+        &self.sources[source.number - FIRST_EXCHANGE]
+    }
+
+    fn output_of(&self, source: &Source) -> &Output {
+        &self.outputs[self.exchanged(source).output]
+    }
+
+    fn wait_for(&mut self, exchanged: &Exchanged) -> Result<&mut Output> {
+        let output = &mut self.outputs[exchanged.output];
+        output.wait(&mut self.figures).map(|()| output)
+    }
+
+    /// A stage is waited for only when another needs its rows. So those that do not depend on each other run side by
+    /// side.
+    fn wait_for_sources(&mut self, fragment: &Fragment) -> Result<()> {
+        for source in &fragment.needs.sources {
+            self.wait_for(&self.exchanged(source).clone())?;
+        }
+        Ok(())
+    }
+
+    fn exchanged_bytes(&self, needs: &Needs, is_counted: impl Fn(&Share) -> bool) -> u64 {
         needs
             .sources
             .iter()
-            .filter(|source| is_counted(source.share))
-            .map(|source| self.source(source.number).bytes)
+            .filter(|source| is_counted(&source.share))
+            .map(|source| self.output_of(source).bytes)
             .sum()
     }
 
@@ -170,7 +208,7 @@ impl<'a> Stager<'a> {
         let source = Source {
             number: FIRST_EXCHANGE + self.sources.len(),
             columns: exchanged.columns.clone(),
-            partitions: exchanged.partitions,
+            keeps_order: exchanged.is_ordered,
             share,
         };
         self.sources.push(exchanged);
@@ -179,8 +217,8 @@ impl<'a> Stager<'a> {
 
     /// A fragment that starts from a stage's rows.
     pub(crate) fn read(&mut self, exchanged: Exchanged, share: Share, placement: Placement) -> Fragment {
-        let (columns, rows) =
-            (exchanged.columns.iter().map(|column| (column.clone(), column.id)).collect(), exchanged.rows);
+        let columns = exchanged.columns.iter().map(|column| (column.clone(), column.id)).collect();
+        let rows = self.outputs[exchanged.output].rows;
         let source = self.new_source(exchanged, share);
         let plan = Plan { rows, ..Plan::new(Op::Kept { step: source.number, columns }, Vec::new()) };
         Fragment { plan, placement, needs: Needs { sources: vec![source], ..Needs::default() } }
@@ -204,10 +242,23 @@ impl<'a> Stager<'a> {
         Ok(self.read(exchanged, share, placement))
     }
 
-    /// Those of a fragment that is just the result of `exchange`.
-    pub(crate) fn rows_behind(&self, fragment: &Fragment) -> Option<Exchanged> {
-        matches!(fragment.plan.op, Op::Kept { .. })
-            .then(|| self.source(fragment.needs.sources[0].number).clone())
+    /// Those of a fragment that is just the result of `exchange`, if they are few. It is worth the wait to find out
+    /// unless the estimate is far too large.
+    pub(crate) fn few_rows_behind(&mut self, fragment: &Fragment) -> Result<Option<Exchanged>> {
+        let (Op::Kept { .. }, [source]) = (&fragment.plan.op, &fragment.needs.sources[..]) else {
+            return Ok(None);
+        };
+        let exchanged = self.exchanged(source).clone();
+        let are_few = fragment.plan.output == exchanged.columns
+            && self.output_of(source).bytes <= 8 * LITTLE
+            && self.wait_for(&exchanged)?.bytes <= LITTLE;
+        Ok(are_few.then_some(exchanged))
+    }
+
+    /// Where the ranges of a stage's sorted rows start.
+    pub(crate) fn bounds_of(&mut self, exchanged: &Exchanged) -> Result<Vec<Text>> {
+        let samples = std::mem::take(&mut self.wait_for(exchanged)?.samples);
+        Ok(ranges::bounds(samples, self.partitions))
     }
 
     pub(crate) fn store(
@@ -216,56 +267,39 @@ impl<'a> Stager<'a> {
         columns: Vec<Column>,
         routing: Routing,
     ) -> Result<Exchanged> {
-        let partitions = routing.partitions;
-        let (is_here, rows, bytes) =
-            (self.is_for_the_client(&fragment), fragment.plan.rows, estimated_bytes(&fragment.plan));
-        let mut stage = self.stage(fragment, columns.clone(), End::Exchange(routing));
-        stage.mappers = if is_here { 0 } else { stage.mappers };
+        self.wait_for_sources(&fragment)?;
+        let (is_here, is_ordered) = (self.is_for_the_client(&fragment), fragment.is_ordered());
+        let mut output =
+            Output { rows: fragment.plan.rows, bytes: estimated_bytes(&fragment.plan), ..Output::default() };
+        let stage = self.stage(fragment, columns.clone(), End::Exchange(routing));
+        let exchanged = Exchanged { output: self.outputs.len(), columns, tasks: stage.mappers, is_ordered };
         if self.is_dry {
-            return self.cluster.describe(&stage).map(|()| Exchanged {
-                files: Vec::new(),
-                columns,
-                partitions,
-                rows,
-                bytes,
-            });
+            self.cluster.describe(&Stage { mappers: if is_here { 0 } else { stage.mappers }, ..stage })?;
+        } else {
+            let scratch = self.scratch()?;
+            let job = if is_here {
+                self.run_here(stage, &scratch)
+            } else {
+                self.cluster.start(stage, &scratch, &scratch)
+            };
+            output.job = Some(job?);
         }
-        let scratch = self.cluster.scratch()?;
-        let finished =
-            if is_here { self.run_here(stage, &scratch) } else { self.cluster.run(&stage, &scratch) }?;
-        let (Finished { folder, reports }, rows) = self.add_up(finished)?;
-        let file = |written: &Written| {
-            let status = Status { file_type: FileType::Regular, size: written.bytes, modified: 0 };
-            DataFile { location: folder.join(&written.path), status, nesting: 0 }
-        };
-        let files: Vec<_> = reports
-            .iter()
-            .filter(|report| report.rows > 0)
-            .flat_map(|report| &report.files)
-            .map(file)
-            .collect();
-        let bytes = USUAL_COMPRESSION * files.iter().map(|file| file.status.size).sum::<u64>();
-        Ok(Exchanged { files, columns, partitions, rows: rows as f64, bytes })
+        self.outputs.push(output);
+        // A failure then shows early, and so do the true sizes.
+        for output in
+            self.outputs.iter_mut().filter(|output| output.job.as_ref().is_some_and(|job| job.is_done()))
+        {
+            output.wait(&mut self.figures)?;
+        }
+        Ok(exchanged)
     }
 
-    fn run_here(&self, stage: Stage, scratch: &Location) -> Result<Finished> {
+    fn run_here(&self, stage: Stage, scratch: &Location) -> Result<Box<dyn Running>> {
         log::info!("stage {}, on this machine: {}", stage.number, stage.summary);
         let (folder, inputs) =
             (scratch.join(&format!("stage-{}", stage.number)), [stage.streamed, stage.held].concat());
         let task = Task::new(&stage.program, inputs, (0, 1), self.threads, self.memory)?;
-        Ok(Finished { reports: vec![task.run(0, &folder, "part-m-00000")?], folder })
-    }
-
-    /// With it comes the number of rows that were written.
-    fn add_up(&mut self, mut finished: Finished) -> Result<(Finished, u64)> {
-        let (shares, tasks) =
-            (BTreeSet::from_iter(finished.reports.iter().map(|report| report.share)), finished.reports.len());
-        if shares.len() != tasks {
-            bail!(Shuffle, "the input had {tasks} shares, and the tasks did not read each once");
-        }
-        finished.reports.iter_mut().for_each(|report| self.figures.add(std::mem::take(&mut report.figures)));
-        let rows = finished.reports.iter().map(|report| report.rows).sum();
-        Ok((finished, rows))
+        Ok(Box::new(Finished { reports: vec![task.run(0, &folder, "part-m-00000")?], folder }))
     }
 
     fn stage(
@@ -284,8 +318,9 @@ impl<'a> Stager<'a> {
         }
         let (mut layouts, mut streamed, mut held) = (Vec::<Layout>::new(), Vec::new(), Vec::new());
         let mut sizes = Sizes {
-            input: self.exchanged_bytes(&needs, |share| share != Share::All),
-            held: self.exchanged_bytes(&needs, |share| share == Share::All),
+            input: self.exchanged_bytes(&needs, |share| *share != Share::All),
+            held: self.exchanged_bytes(&needs, |share| *share == Share::All),
+            query: self.bytes,
         };
         let whole = |file: &DataFile, role| Input { file: file.clone(), range: 0..file.status.size, role };
         for scan in scans_in(&plan) {
@@ -311,13 +346,18 @@ impl<'a> Stager<'a> {
         }
         for source in &needs.sources {
             let role = Role::Exchanged { source: source.number, is_broadcast: source.share == Share::All };
-            held.extend(self.source(source.number).files.iter().map(|file| whole(file, role.clone())));
+            held.extend(self.output_of(source).files.iter().map(|file| whole(file, role.clone())));
         }
         let mappers = match placement {
             Placement::Single => 1,
             Placement::Dealt => self.limits.spread.tasks_for(sizes.input),
             Placement::Hashed { .. } => self.partitions as u64,
+            Placement::Ranged(tasks) => tasks as u64,
         };
+        // YARN ships what is broadcast.
+        let readers =
+            |source: &Source| if matches!(source.share, Share::All | Share::Files) { 1 } else { mappers };
+        let fetches = needs.sources.iter().map(|source| readers(source) * self.exchanged(source).tasks).sum();
         let (summary, steps) = (summary(&plan, &needs, &end), describe(&plan, &|_| String::new()));
         let may_stop_early = plan.contains(|op| matches!(op, Op::Limit { .. }));
         let program = Program {
@@ -339,7 +379,9 @@ impl<'a> Stager<'a> {
             mappers,
             layouts,
             may_stop_early,
+            fetches,
             sizes,
+            limits: self.limits,
         }
     }
 }
@@ -364,8 +406,14 @@ fn summary(plan: &Plan, needs: &Needs, end: &End) -> String {
     read.extend((!needs.sources.is_empty()).then(|| "earlier stages' rows".into()));
     let mut parts = vec![format!("reads {}", if read.is_empty() { "no table".into() } else { list(read) })];
     parts.extend((!needs.whole_scans.is_empty()).then(|| format!("holds {}", list(names(true)))));
-    if let End::Exchange(Routing { keys, partitions: partitions @ 2.., .. }) = end {
-        parts.push(format!("shuffles by {} into {partitions} partitions", list(keys)));
+    match end {
+        End::Exchange(Routing { order, .. }) if !order.is_empty() => {
+            parts.push(format!("sorts by {}", list(order.iter().map(|key| &key.column.name))))
+        }
+        End::Exchange(Routing { keys, partitions: partitions @ 2.., .. }) => {
+            parts.push(format!("shuffles by {} into {partitions} partitions", list(keys)))
+        }
+        _ => {}
     }
     parts.join("; ")
 }

@@ -3,18 +3,20 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use mrjoin_core::error::{Result, error};
+use mrjoin_core::error::{Error, Result, error};
 use mrjoin_core::files::Location;
 use mrjoin_core::parallel::lock;
-use mrjoin_engine::{Emit, Execution, Figures, KeptRows, KeyFilter};
+use mrjoin_engine::{Emit, Execution, KeptRows, KeyFilter, Order};
 use mrjoin_formats::Split;
-use mrjoin_formats::output::Written;
 use mrjoin_planner::plan::Op;
 use mrjoin_values::{Batch, column, keys};
 use serde::Deserialize;
 
-use crate::exchange::{ExchangeReader, ExchangeWriter};
-use crate::program::{End, Program, Routing, Share, Source};
+use crate::cuts;
+use crate::exchange::{ExchangeReader, ExchangeWriter, Wanted};
+use crate::program::{End, Program, Share, Source};
+use crate::ranges::KeyRange;
+use crate::routing::Router;
 use crate::stage::{Input, Report, Role};
 
 pub struct Task {
@@ -61,11 +63,14 @@ impl Task {
         let Task { program: Program { plan, columns, end, needs, .. }, execution, .. } = &self;
         let rows = AtomicU64::new(0);
         let run = |emit: &Emit| {
-            execution.run_for(plan, columns, &|worker, batch| {
-                rows.fetch_add(batch.rows as u64, Relaxed);
-                emit(worker, batch)
-            })
+            execution
+                .run_for(plan, columns, &|worker, batch| {
+                    rows.fetch_add(batch.rows as u64, Relaxed);
+                    emit(worker, batch)
+                })
+                .map_err(|error| self.blame(error))
         };
+        let mut sample = Vec::new();
         let files = match end {
             End::Parts(format) => {
                 format.write(folder, name, execution.workers.0, execution.memory, &mut |sink| {
@@ -73,8 +78,11 @@ impl Task {
                 })?
             }
             End::Exchange(routing) => {
-                let writer = ExchangeWriter::create(folder, name, execution.spool(routing.partitions))?;
-                vec![self.exchange(writer, routing, &run)?]
+                let writer = ExchangeWriter::create(folder, name)?;
+                let (number, tasks) = (self.number, self.tasks);
+                sample =
+                    Router { routing, columns, execution, writer: &writer, number, tasks }.route(&run)?;
+                vec![writer.finish()?]
             }
         };
         let of_tables = self.inputs.iter().filter(|input| matches!(input.role, Role::Table { .. }));
@@ -87,7 +95,15 @@ impl Task {
             (join.uncounted[side], join.tables[side]) =
                 (true, mrjoin_core::account::Tally { read, ..Default::default() });
         }
-        Ok(Report { share, files, rows: rows.into_inner(), figures })
+        Ok(Report { share, files, rows: rows.into_inner(), sample, figures })
+    }
+
+    fn blame(&self, error: Error) -> Error {
+        let format_of = |input: &Input| match input.role {
+            Role::Table { layout, .. } => Some(self.program.layouts[layout].as_text()?.schema.format),
+            Role::Exchanged { .. } => None,
+        };
+        cuts::blame(error, self.inputs.iter().filter_map(|input| Some((input, format_of(input)?))))
     }
 
     fn reader(&self, source: &Source) -> ExchangeReader {
@@ -98,8 +114,14 @@ impl Task {
             |(index, _): &(usize, _)| source.share != Share::Files || index % self.tasks == self.number;
         ExchangeReader {
             files: all.enumerate().filter(is_ours).map(|(_, input)| input.file.clone()).collect(),
-            partitions: source.partitions,
-            wanted: (source.share == Share::Partition).then_some(self.number),
+            wanted: match &source.share {
+                Share::All | Share::Files => Wanted::All,
+                Share::Partition => Wanted::Partition(self.number),
+                Share::Range(order, bounds) => {
+                    Wanted::Range(KeyRange::new(Order::new(order, &source.columns), bounds, self.number))
+                }
+            },
+            keeps_order: source.keeps_order,
             progress: self.execution.progress.clone(),
         }
     }
@@ -141,45 +163,5 @@ impl Task {
             scan.splits = Arc::new(self.inputs.iter().filter_map(split).collect());
         });
         Ok(())
-    }
-
-    fn exchange(
-        &self,
-        writer: ExchangeWriter,
-        routing: &Routing,
-        run: &dyn Fn(&Emit) -> Result<()>,
-    ) -> Result<Written> {
-        let (evaluator, copies) =
-            (self.execution.evaluator(&routing.keys, &self.program.columns)?, AtomicU64::new(0));
-        let (partitions, anywhere) =
-            (routing.partitions, |row: usize| ((row + self.number) % routing.partitions) as u32);
-        run(&|_, batch| {
-            if partitions == 1 {
-                return writer.append(&batch);
-            }
-            let keys: Vec<_> = evaluator.columns(&batch)?.columns.iter().map(keys::canonical).collect();
-            let mut places = writer.spool.places(&keys, batch.rows, 0);
-            for nulls in keys.iter().filter_map(|key| column::nulls_of(key)).filter(|_| routing.spreads_nulls)
-            {
-                (!nulls.inner()).set_indices().for_each(|row| places[row] = anywhere(row));
-            }
-            if routing.hot_keys.is_empty() {
-                return writer.spool.scatter(&batch, &places);
-            }
-            let are_hot =
-                column::test(&keys::hashes(&keys, batch.rows), |hash| routing.hot_keys.contains(&hash));
-            are_hot
-                .set_indices()
-                .for_each(|row| places[row] = if routing.copies_for.is_some() { 0 } else { anywhere(row) });
-            if routing.copies_for.is_some() {
-                let hot = batch.filter(&are_hot);
-                copies.fetch_add(((partitions - 1) * hot.rows) as u64, Relaxed);
-                (1..partitions).try_for_each(|partition| writer.spool.push(partition, &hot))?;
-            }
-            writer.spool.scatter(&batch, &places)
-        })?;
-        let copies = Vec::from_iter(routing.copies_for.map(|(line, side)| (line, side, copies.into_inner())));
-        self.execution.add_figures(Figures { copies, ..Figures::default() });
-        writer.finish(self.execution.workers)
     }
 }

@@ -7,9 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::commit::rename;
 
-/// On HDFS a rename is mostly waiting.
-pub const AT_A_TIME: usize = 16;
-
 #[derive(Serialize, Deserialize)]
 pub struct Journal {
     /// The same in those of all tables of one statement.
@@ -61,8 +58,8 @@ fn exists(location: &Location) -> Result<bool> {
 }
 
 pub fn for_all(all: &[Renames], work: impl Fn(&Renames) -> Result<()> + Sync) -> Result<()> {
-    let is_local = all.iter().all(|renames| renames.target.is_local());
-    parallel::try_for_each(if is_local { 1 } else { AT_A_TIME }, all.iter(), work)
+    let threads = all.iter().map(|renames| renames.target.calls_at_a_time()).max();
+    parallel::try_for_each(threads.unwrap_or(1), all.iter(), work)
 }
 
 impl Renames {

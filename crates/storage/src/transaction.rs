@@ -5,6 +5,7 @@
 //! writers take turns. The statement has happened as soon as the first table's `pending` file is gone: from then on,
 //! whoever finds a lock whose owner has died finishes its work.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use mrjoin_core::error::{Context, Error, Kind, Result, bail, error};
@@ -15,7 +16,7 @@ use serde_json::Value;
 use crate::commit::{copy_attributes, move_folder, pass_attributes_on, refuse_top_of_zone, rename};
 use crate::interrupt::{Cleanup, shielded};
 pub use crate::journal::Locate;
-use crate::journal::{AT_A_TIME, Journal, Renames, Step, for_all};
+use crate::journal::{Journal, Renames, Step, for_all};
 use crate::owner::{is_of_a_dead_run, owned_name, remover, sweep, unowned_name};
 
 const PENDING: &str = "pending";
@@ -83,16 +84,16 @@ impl Staging {
         let inside = self.folder.join(&format!("also-{}", self.changes.len()));
         rename(&other.folder, &inside)?;
         for (new, target, purges) in std::mem::take(&mut other.changes) {
-            if self.changes.iter().any(|(_, known, _)| known.holds(&target) || target.holds(known)) {
-                bail!(Usage, "the statement writes {target} twice");
-            }
-            self.changes.push((
-                new.map(|new| inside.join(&new.path[other.folder.path.len() + 1..])),
-                target,
-                purges,
-            ));
+            let new = new.map(|new| inside.join(&new.path[other.folder.path.len() + 1..]));
+            self.changes.push((new, target, purges));
         }
-        Ok(())
+        // In this order a folder comes right before what is in it.
+        let mut targets = Vec::from_iter(self.changes.iter().map(|(_, target, _)| target));
+        targets.sort_by_key(|target| Path::new(&target.path));
+        match targets.windows(2).find(|pair| pair[0].holds(pair[1])) {
+            Some(pair) => bail!(Usage, "the statement writes {} twice", pair[1]),
+            None => Ok(()),
+        }
     }
 
     pub fn remove(&mut self, target: &Location, purges: bool) {
@@ -106,18 +107,14 @@ impl Staging {
             }
             _ => Ok(()),
         };
-        parallel::try_for_each(
-            if self.root.is_local() { 1 } else { AT_A_TIME },
-            self.changes.iter(),
-            replaces,
-        )
+        parallel::try_for_each(self.root.calls_at_a_time(), self.changes.iter(), replaces)
     }
 
     fn steps(&mut self) -> Result<Vec<Step>> {
         let mut steps = Vec::new();
         for (number, (new, target, purges)) in std::mem::take(&mut self.changes).into_iter().enumerate() {
             let is_near = target.fs.prefix() == self.root.fs.prefix()
-                && std::path::Path::new(&target.path).starts_with(&self.root.path);
+                && Path::new(&target.path).starts_with(&self.root.path);
             let (new, old) = match new {
                 _ if is_near => (
                     new.map(|new| new.path[self.folder.path.len() + 1..].to_owned()),

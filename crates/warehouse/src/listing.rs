@@ -15,9 +15,6 @@ use crate::settings::Settings;
 use crate::store::Store;
 use crate::table::{Listing, Table};
 
-/// Listing a folder on HDFS is mostly waiting.
-const LISTED_AT_A_TIME: usize = 16;
-
 /// For each partition column its value, unless only a folder further down gives it.
 pub type PartitionValues = Vec<Option<Option<Text>>>;
 
@@ -53,6 +50,20 @@ impl Table {
         }
     }
 
+    /// Its own, and those of its partitions, which may lie anywhere. A glob has none that could be known beforehand.
+    pub fn folders(&self) -> Result<Option<Vec<Location>>> {
+        let mut folders = vec![self.location.clone()];
+        if let (Listing::Registered { store, places, .. }, Some(table)) = (&self.listing, &self.definition)
+            && self.stored < self.columns.len()
+        {
+            for own in store.partitions(&table.key, &store.partition_names(&table.key, &[])?)? {
+                folders.push(places.locate(&own.storage.location)?);
+            }
+        }
+        let has_a_glob = folders.iter().any(|folder| folder.path.contains(['*', '?', '[', '{', '\\']));
+        Ok((!has_a_glob).then_some(folders))
+    }
+
     fn registered_splits(
         &self,
         table: &Definition,
@@ -85,8 +96,7 @@ impl Table {
                 whose,
             ));
         }
-        let (threads, found) =
-            (if self.location.is_local() { 1 } else { LISTED_AT_A_TIME }, Mutex::new(Vec::new()));
+        let (threads, found) = (self.location.calls_at_a_time(), Mutex::new(Vec::new()));
         parallel::try_for_each(threads, folders.into_iter(), |(location, layout, values, whose)| {
             if location.status()?.is_none() {
                 log::warn!("{whose} has no folder {location}, so it is read as empty");

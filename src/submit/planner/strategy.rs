@@ -1,7 +1,8 @@
 //! Map-side or reduce-side, and which table is held.
 
 use mrjoin_core::error::{Result, bail};
-use mrjoin_core::side::Side;
+use mrjoin_core::hold;
+use mrjoin_core::side::{Side, Sides};
 use mrjoin_core::text::size;
 
 use super::{GIB, Planner, SMALL_INPUT};
@@ -15,14 +16,9 @@ impl Planner<'_> {
     /// The strategy, the held side, and the reason.
     pub(super) fn strategy(&self) -> Result<(Strategy, Side, String)> {
         let bytes = |side: Side| self.surveys[side].held_bytes();
-        // Between small tables it is the right, so that a map-side join keeps the left's order.
-        let preferred = match Side::BOTH.into_iter().find(|&side| self.surveys[side].unsplittable.is_some()) {
-            Some(side) => side,
-            None if bytes(Side::Right) <= bytes(Side::Left).max(SMALL_INPUT.min(self.task_limit() / 2)) => {
-                Side::Right
-            }
-            None => Side::Left,
-        };
+        let unsplittable = Side::BOTH.into_iter().find(|&side| self.surveys[side].unsplittable.is_some());
+        let preferred =
+            unsplittable.unwrap_or(hold::smaller(Sides::new(bytes), SMALL_INPUT.min(self.task_limit() / 2)));
         let reduce = |reason: String| Ok((Strategy::Reduce, self.spec.unique.unwrap_or(preferred), reason));
         match self.flags.strategy {
             StrategyFlag::Map if self.flags.sorted => {
@@ -32,12 +28,9 @@ impl Planner<'_> {
             StrategyFlag::Reduce => return reduce("as asked".into()),
             StrategyFlag::Auto | StrategyFlag::Map => {}
         }
-        let may_hold = |&side: &Side| {
-            !self.spec.how.preserves(side)
-                && self.spec.unique.is_none_or(|unique| unique == side)
-                && !(self.counts_left && side == Side::Left)
-        };
-        let candidates: Vec<_> = [preferred, preferred.other()].into_iter().filter(may_hold).collect();
+        let candidates = hold::may_be_broadcast(preferred, self.spec.how, self.spec.unique);
+        let candidates: Vec<_> =
+            candidates.filter(|&side| !(self.counts_left && side == Side::Left)).collect();
         let fits = |&side: &Side| {
             bytes(side) <= self.task_limit() && self.surveys[side].text_bytes <= LARGEST_SHIPPED
         };

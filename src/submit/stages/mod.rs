@@ -1,30 +1,42 @@
 //! A query's stages as Streaming jobs, whose mappers are `mrjoin` itself.
 
-mod job;
+mod background;
+mod mailbox;
 mod sizing;
+
 mod task;
+
+mod shared;
+
+mod work;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::io::Write;
 use std::rc::Rc;
+use std::sync::{Arc, Mutex};
 
-use mrjoin_core::error::{Context, Error, Kind, Result, bail};
+use mrjoin_core::error::{Context, Kind, Result, bail};
 use mrjoin_core::files::{DataFile, Location, STANDARD_OUTPUT};
 use mrjoin_core::machine;
-use mrjoin_stages::{Cluster, Finished, InProcess, Limits, Stage};
+use mrjoin_core::parallel::lock;
+use mrjoin_core::text::count;
+use mrjoin_stages::{Cluster, InProcess, Limits, Running, Stage};
 use mrjoin_storage::interrupt::Cleanup;
 use mrjoin_storage::{Config, Spread, private_folder, private_folder_in};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use self::job::{Attempt, Uploads};
-use self::sizing::{JobSize, Sizing};
+use self::background::Background;
+use self::shared::SharedJob;
+use self::sizing::Sizing;
 pub use self::task::StageFlags;
-use super::client_log::ClientLog;
+use self::work::{Work, plan_of};
 use super::flags::{IoFlag, JobFlags, StrategyFlag};
-use super::launch::Launcher;
-use super::shape::{Containers, IN_MASTER};
-use super::staging::needs_upload;
+use super::launch::{Launcher, needs_upload};
+use super::shape::Containers;
 use crate::query::OnCluster;
+
+/// Each has a JVM on this machine. Hive's `hive.exec.parallel` allows as many.
+const MOST_JOBS_AT_A_TIME: usize = 8;
 
 /// The SETs by which a script names its queue, and its jobs.
 const QUEUE_SETTINGS: [&str; 4] =
@@ -41,16 +53,10 @@ struct Jobs {
     /// Hadoop is not looked for until a job is to run.
     launcher: OnceCell<Result<Launcher>>,
     stages: Cell<usize>,
-    query: RefCell<Query>,
-    plans: Rc<RefCell<Vec<Value>>>,
-}
-
-#[derive(Default)]
-struct Query {
-    place: Option<Location>,
-    scratch: Option<(Location, Cleanup)>,
-    spread: Spread,
-    uploads: Uploads,
+    shared: RefCell<Option<SharedJob>>,
+    /// The thread of each stage that has a job of its own holds a copy.
+    running: Arc<()>,
+    plans: Arc<Mutex<Vec<Value>>>,
 }
 
 impl JobFlags {
@@ -66,7 +72,7 @@ impl JobFlags {
             || self.reducers().is_some()
             || self.local
             || self.split_bytes().is_some();
-        let (config, (launcher, stages, query, plans)) = (self.config()?, Default::default());
+        let (config, (launcher, stages, shared, running, plans)) = (self.config()?, Default::default());
         let (flags, is_insisted_on) = (RefCell::new(self.clone()), always_submits || says_how);
         let jobs = Jobs {
             flags,
@@ -75,8 +81,9 @@ impl JobFlags {
             is_insisted_on,
             launcher,
             stages,
-            query,
-            plans: Rc::clone(&plans),
+            shared,
+            running,
+            plans: Arc::clone(&plans),
         };
         let cluster: Rc<dyn Cluster> = match self.in_process {
             true => {
@@ -97,13 +104,11 @@ impl Jobs {
     }
 
     fn sizing<'a>(&'a self, flags: &'a JobFlags) -> Sizing<'a> {
-        let containers = Containers { flags, config: &self.config };
-        Sizing { containers, memory: self.memory, may_use_master: containers.may_use_master() }
+        Sizing { containers: Containers { flags, config: &self.config }, memory: self.memory }
     }
 
-    fn note(&self, stage: &Stage, size: &JobSize) {
-        let plan = json!({"stage": stage.number, "steps": stage.steps, "plan_bytes": stage.program.len(), "job": size.shape});
-        self.plans.borrow_mut().push(plan);
+    fn jobs_running(&self) -> usize {
+        Arc::strong_count(&self.running) - 1
     }
 }
 
@@ -125,14 +130,9 @@ impl Cluster for Jobs {
         }
     }
 
-    fn begin(&self, place: Option<Location>) {
-        self.query.replace(Query { place, ..Query::default() });
-    }
-
     fn limits(&self, files: &[&DataFile]) -> Result<Limits> {
         let flags = self.flags.borrow();
         let spread = Spread::of(files, flags.network, flags.split_bytes())?;
-        self.query.borrow_mut().spread = spread;
         let held = match flags.strategy {
             StrategyFlag::Auto => Some(self.sizing(&flags).most_held()),
             StrategyFlag::Map => Some(u64::MAX),
@@ -145,67 +145,46 @@ impl Cluster for Jobs {
         self.stages.replace(self.stages.get() + 1) + 1
     }
 
-    fn scratch(&self) -> Result<Location> {
-        let Query { place, scratch, .. } = &mut *self.query.borrow_mut();
-        let made = match (scratch.take(), place) {
-            (Some(made), _) => made,
-            (None, Some(place)) => private_folder_in(place)?,
-            (None, None) if self.config.is_local_mode() => private_folder()?,
-            (None, None) => private_folder_in(&self.launcher()?.home()?)?,
-        };
-        Ok(scratch.insert(made).0.clone())
+    fn scratch(&self, place: Option<&Location>) -> Result<(Location, Cleanup)> {
+        match place {
+            Some(place) => private_folder_in(place),
+            None if self.config.is_local_mode() => private_folder(),
+            None => private_folder_in(&self.launcher()?.home()?),
+        }
     }
 
-    fn run(&self, stage: &Stage, parent: &Location) -> Result<Finished> {
-        let (scratch, launcher, flags) = (self.scratch()?, self.launcher()?, self.flags.borrow());
-        let (mut sizing, mut cuts_quoted_text) = (self.sizing(&flags), true);
-        for number in 1.. {
-            let (name, mut log) = (format!("stage-{}-{number}", stage.number), ClientLog::default());
-            let Query { uploads, spread, .. } = &mut *self.query.borrow_mut();
-            let attempt = Attempt::new(
-                stage,
-                &sizing,
-                *spread,
-                cuts_quoted_text,
-                uploads,
-                launcher,
-                scratch.join(&format!("{name}-plan")),
-            )?;
-            self.note(stage, &attempt.size);
-            let (in_master, has_cut_quotes) = (attempt.size.shape.in_master, attempt.has_cut_quoted_text);
-            // An error that names no file, such as a division by zero, would only come again.
-            let is_of_a_file = |message: &str| {
-                stage.streamed.iter().any(|input| message.contains(input.file.location.name()))
-            };
-            match attempt
-                .run(&flags, parent.join(&name), &mut log)
-                .map_err(|error| uploads.in_users_names(error))
-            {
-                Err(Error { kind: Kind::Job | Kind::Storage, message, .. })
-                    if in_master
-                        && log.progress.is_some()
-                        && flags.property(IN_MASTER).is_none()
-                        && launcher.home()?.status().is_ok() =>
-                {
-                    log::warn!("{message}; trying this stage again with tasks that Hadoop can retry");
-                    sizing.may_use_master = false;
-                }
-                Err(Error { kind: Kind::Data, message, .. }) if has_cut_quotes && is_of_a_file(&message) => {
-                    log::warn!(
-                        "{message}; in case a value holds a line break, trying this stage again with each such file in one task"
-                    );
-                    cuts_quoted_text = false;
-                }
-                result => return result,
-            }
+    /// The shared job never runs beside another. A queue may allow only one master, and it would idle while we waited
+    /// for the other.
+    fn start(&self, stage: Stage, scratch: &Location, parent: &Location) -> Result<Box<dyn Running>> {
+        let (launcher, flags) = (self.launcher()?, self.flags.borrow().clone());
+        let is_shared = self.jobs_running() == 0 && self.sizing(&flags).fits_the_shared_job(&stage);
+        let (scratch, parent, plans) = (scratch.clone(), parent.clone(), self.plans.clone());
+        let work = Work { stage, flags, memory: self.memory, scratch, parent, plans };
+        if is_shared {
+            return Ok(Box::new(work.run(launcher, Some(&mut self.shared.borrow_mut()))?));
         }
-        unreachable!("each way is tried once")
+        self.shared.take();
+        mailbox::poll(|| Ok((self.jobs_running() < MOST_JOBS_AT_A_TIME).then_some(())))?;
+        let running = self.running.clone();
+        Ok(Box::new(Background::start(launcher, move |launcher| {
+            let _running = running;
+            work.run(launcher, None)
+        })))
     }
 
     fn describe(&self, stage: &Stage) -> Result<()> {
-        let size = (stage.mappers > 0).then(|| self.sizing(&self.flags.borrow()).of(stage, stage.mappers));
-        size.iter().for_each(|size| self.note(stage, size));
-        let tasks = size.map_or("on this machine".into(), |size| size.to_string());
+        let flags = self.flags.borrow();
+        let sizing = self.sizing(&flags);
+        let tasks = if stage.mappers == 0 {
+            "on this machine".into()
+        } else if sizing.fits_the_shared_job(stage) {
+            lock(&self.plans).push(plan_of(stage, &sizing.of_the_shared_job(stage)));
+            format!("{} in the shared job", count(stage.mappers as usize, "task"))
+        } else {
+            let size = sizing.of_its_own_job(stage, stage.mappers);
+            lock(&self.plans).push(plan_of(stage, &size));
+            size.to_string()
+        };
         writeln!(
             std::io::stdout(),
             "Stage {}, {tasks}: {}\n  {}",
@@ -214,9 +193,5 @@ impl Cluster for Jobs {
             stage.steps.join("\n  ")
         )
         .context(Kind::Output, STANDARD_OUTPUT)
-    }
-
-    fn end(&self) {
-        self.query.take();
     }
 }

@@ -15,7 +15,7 @@ use std::{fmt, io};
 pub use listing::{DataFile, hadoop_glob, identities, list_pruned, list_table};
 pub use local::{current_directory, local};
 pub use managed::COMMIT;
-pub use overlap::{refuse_inputs, refuse_redirected_input};
+pub use overlap::{refuse_inputs, refuse_inputs_in, refuse_redirected_input};
 pub use range::open_lines;
 use serde::{Deserialize, Serialize};
 pub use standard::{STANDARD_INPUT, STANDARD_OUTPUT, stdin, stdin_is_a_device, stdout};
@@ -53,6 +53,9 @@ pub struct StoredBlock {
     pub hosts: Vec<String>,
 }
 
+/// Reads one file from an offset on, as [`FileSystem::open`] does.
+pub type OpenRange<'a> = dyn Fn(u64, u64) -> io::Result<Reader> + Send + Sync + 'a;
+
 pub trait FileSystem: Send + Sync {
     /// What stands before a path in a URI, such as `hdfs://hadoop01:9000`. Empty for the local file system.
     fn prefix(&self) -> &str;
@@ -70,6 +73,11 @@ pub trait FileSystem: Send + Sync {
     fn copy_attributes(&self, from: &str, to: &str, access: Access) -> io::Result<()>;
     /// A path that does not exist is no error.
     fn delete(&self, path: &str) -> io::Result<()>;
+
+    /// For a file that does not change, and of which several ranges are wanted.
+    fn open_ranges<'a>(&'a self, path: &'a str) -> io::Result<Box<OpenRange<'a>>> {
+        Ok(Box::new(|offset, limit| self.open(path, offset, limit)))
+    }
 
     fn names(&self, folder: &str) -> io::Result<Vec<String>> {
         Ok(self.list(folder)?.into_iter().map(|(name, _)| name).collect())
@@ -132,6 +140,11 @@ impl Location {
         self.fs.prefix().is_empty()
     }
 
+    /// How many threads are worth setting to list, rename or close things here. On HDFS that is mostly waiting.
+    pub fn calls_at_a_time(&self) -> usize {
+        if self.is_local() { 1 } else { 32 }
+    }
+
     pub fn at(&self, path: impl Into<String>) -> Location {
         Location { fs: self.fs.clone(), path: path.into() }
     }
@@ -164,12 +177,7 @@ impl Location {
 
     /// Whether this is `other`, or a folder above it.
     pub fn holds(&self, other: &Location) -> bool {
-        self.at(self.fs.canonical(&self.path)).holds_canonical(other)
-    }
-
-    /// `holds`, for a path that is canonical already.
-    fn holds_canonical(&self, other: &Location) -> bool {
-        let (ours, theirs) = (&self.path, other.fs.canonical(&other.path));
+        let (ours, theirs) = (self.fs.canonical(&self.path), other.fs.canonical(&other.path));
         // One NameNode has many names, and what is at a path tells whether two of them are the same.
         let is_alias = || {
             let status = |fs: &dyn FileSystem| fs.status(&theirs).ok().flatten();

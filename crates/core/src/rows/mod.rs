@@ -33,6 +33,9 @@ pub use write::{Value, Writing};
 /// file without line ends can take.
 pub const MAX_ROW: usize = 16 << 20;
 
+/// Rows as plain text are about this many times as large as in a compressed file, Parquet or ORC.
+pub const USUAL_COMPRESSION: u64 = 4;
+
 /// Rows beyond this length are worked on by one thread at a time, which then frees its buffers.
 pub const LONG_ROW: usize = 512 << 10;
 

@@ -4,16 +4,13 @@ use std::sync::Mutex;
 
 use mrjoin_core::error::Result;
 use mrjoin_core::files::Location;
-use mrjoin_core::parallel::lock;
+use mrjoin_core::parallel::{self, lock};
 use mrjoin_core::rows::Codec;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::partitions::Partitions;
 use super::{Output, Sink};
-
-/// Closing a file on HDFS is mostly waiting.
-const CLOSED_AT_A_TIME: usize = 32;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PartFormat {
@@ -67,7 +64,7 @@ impl PartFormat {
         if self.dynamic.is_empty() {
             complete(&*open("", 0)?)?;
         } else {
-            let finishers = if folder.is_local() { threads } else { CLOSED_AT_A_TIME };
+            let finishers = threads.max(folder.calls_at_a_time());
             let (columns, most, state) = (&self.dynamic[..], self.most_partitions, Mutex::default());
             complete(&Partitions {
                 columns,
@@ -79,9 +76,9 @@ impl PartFormat {
             })?;
         }
         let mut files = files.into_inner().expect("no thread panicked");
-        for file in &mut files {
-            file.bytes = folder.join(&file.path).status()?.map_or(0, |status| status.size);
-        }
+        parallel::try_for_each(folder.calls_at_a_time(), files.iter_mut(), |file| {
+            folder.join(&file.path).status().map(|status| file.bytes = status.map_or(0, |status| status.size))
+        })?;
         Ok(files)
     }
 }

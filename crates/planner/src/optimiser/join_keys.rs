@@ -1,12 +1,12 @@
 //! Which side of a join is held, and by which of its conditions a row finds its partners.
 
+use mrjoin_core::hold;
 use mrjoin_core::side::{Side, Sides};
 use mrjoin_expr::{ColumnIds, Comparison, Expr};
 
 use crate::plan::{Join, JoinKey, Op, Plan, RangeKeys};
 
-/// So small a right side is held even if the left is smaller, which keeps small results in the left's order.
-const FEW_ROWS: f64 = 1000.0;
+const FEW_ROWS: u64 = 1000;
 
 pub fn choose(plan: &mut Plan, unique: Option<Side>, uses_ranges: bool) {
     let (Op::Join(join), [left, right]) = (&mut plan.op, &plan.inputs[..]) else { return };
@@ -21,7 +21,7 @@ pub fn choose(plan: &mut Plan, unique: Option<Side>, uses_ranges: bool) {
         }
     }
     join.is_unique = unique.is_some() && !join.keys.is_empty();
-    let smaller = if right.rows <= left.rows.max(FEW_ROWS) { Side::Right } else { Side::Left };
+    let smaller = hold::smaller(Sides { left: left.rows as u64, right: right.rows as u64 }, FEW_ROWS);
     join.build = unique.filter(|_| join.is_unique).unwrap_or(smaller);
     if uses_ranges {
         join.choose_ranges(&ids);

@@ -13,7 +13,7 @@ use mrjoin_warehouse::{
 
 use crate::query::values_of;
 use crate::session::{Depth, Session};
-use crate::target::{self, Mode, Target};
+use crate::target::{Mode, Target};
 
 pub fn column_of(column: &ColumnDef) -> Column {
     Column { name: column.name.spelling.clone(), ty: column.ty.clone(), comment: column.comment.clone() }
@@ -110,10 +110,8 @@ impl Session<'_> {
             &Vec::new(),
             Mode::Create,
         )?;
-        let (rows, staged) = self.fill(bound, &names, &target, depth)?.unzip();
-        staged
-            .map_or(Ok(()), |staged| target::commit(&self.catalog, vec![staged]))
-            .map(|()| (rows, definition))
+        let filling = self.fill(bound, &names, target, depth)?;
+        self.commit(filling).map(|rows| (rows, definition))
     }
 
     /// `of_query` are the columns of its AS.

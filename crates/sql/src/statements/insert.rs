@@ -12,9 +12,10 @@ use mrjoin_syntax::ast::{self, Insert, PartitionSpec, TableName};
 use mrjoin_values::Type;
 use mrjoin_warehouse::{Column, Definition, Files, Home, Key, TableColumn, define_storage, encoding_of};
 
+use crate::filling::Filling;
 use crate::query::{Shaped, values_of};
 use crate::session::{Depth, Session};
-use crate::target::{self, Mode, Staged, Target};
+use crate::target::{Mode, Target};
 
 impl Session<'_> {
     /// Several see the tables as they were, and take effect together.
@@ -24,41 +25,44 @@ impl Session<'_> {
         wanted_values: &BTreeSet<String>,
         depth: Depth,
     ) -> Result<Option<u64>> {
-        let mut all = Vec::new();
         let (inserts, sources) = self.with_sources_stored(inserts, wanted_values, depth)?;
-        for Insert { target, overwrites, query } in &inserts {
-            all.extend(match target {
-                ast::Target::Directory { path, is_local, storage } => self.insert_into_folder(
-                    self.bind(query, wanted_values)?,
-                    path,
-                    *is_local,
-                    storage,
-                    depth,
-                )?,
-                ast::Target::Table { name, partition, if_not_exists, columns, is_by_name } => {
-                    let target = self.target(name, partition, *overwrites)?;
-                    let bound = self.bind(query, wanted_values)?;
-                    let names = match is_by_name {
-                        true => bound.columns.iter().map(|column| column.name.to_lowercase()).collect(),
-                        false => Vec::from_iter(columns.iter().map(|column| column.key.clone())),
-                    };
-                    if let Some(key) = target.dynamic.first().filter(|_| *if_not_exists) {
-                        bail!(Usage, "IF NOT EXISTS needs a value for the partition column {key}");
-                    }
-                    let is_skipped = *if_not_exists && target.has_the_given_partition();
-                    self.fill(bound, &names, &target, if is_skipped { Depth::Check } else { depth })?
-                }
-            });
-            if let (ast::Target::Table { name, partition, .. }, true) = (target, self.catalog.is_rehearsal) {
-                self.foresee_partition(name, partition)?;
-            }
+        let mut fillings = Vec::new();
+        for insert in &inserts {
+            fillings.extend(self.begin_insert(insert, wanted_values, depth)?);
         }
-        sources.iter().try_for_each(|name| self.drop_table(name, false, false, true))?;
-        let (rows, staged): (Vec<u64>, Vec<_>) = all.into_iter().unzip();
-        if staged.is_empty() {
-            Ok(None)
-        } else {
-            target::commit(&self.catalog, staged).map(|()| Some(rows.iter().sum()))
+        let rows = self.commit(fillings)?;
+        sources.iter().try_for_each(|name| self.drop_table(name, false, false, true)).map(|()| rows)
+    }
+
+    /// Nothing takes effect yet.
+    pub(crate) fn begin_insert(
+        &mut self,
+        Insert { target, overwrites, query }: &Insert,
+        wanted_values: &BTreeSet<String>,
+        depth: Depth,
+    ) -> Result<Option<Filling>> {
+        match target {
+            ast::Target::Directory { path, is_local, storage } => {
+                self.insert_into_folder(self.bind(query, wanted_values)?, path, *is_local, storage, depth)
+            }
+            ast::Target::Table { name, partition, if_not_exists, columns, is_by_name } => {
+                let target = self.target(name, partition, *overwrites)?;
+                let bound = self.bind(query, wanted_values)?;
+                let names = match is_by_name {
+                    true => bound.columns.iter().map(|column| column.name.to_lowercase()).collect(),
+                    false => Vec::from_iter(columns.iter().map(|column| column.key.clone())),
+                };
+                if let Some(key) = target.dynamic.first().filter(|_| *if_not_exists) {
+                    bail!(Usage, "IF NOT EXISTS needs a value for the partition column {key}");
+                }
+                let is_skipped = *if_not_exists && target.has_the_given_partition();
+                let filling =
+                    self.fill(bound, &names, target, if is_skipped { Depth::Check } else { depth })?;
+                if self.catalog.is_rehearsal {
+                    self.foresee_partition(name, partition)?;
+                }
+                Ok(filling)
+            }
         }
     }
 
@@ -69,7 +73,7 @@ impl Session<'_> {
         is_local: bool,
         storage: &ast::Storage,
         depth: Depth,
-    ) -> Result<Option<(u64, Staged)>> {
+    ) -> Result<Option<Filling>> {
         let folder =
             if is_local { self.catalog.places.locate_here(path) } else { self.catalog.places.locate(path) }?;
         let mut files = Definition { key: Key::new("default", path), ..Definition::default() };
@@ -88,7 +92,7 @@ impl Session<'_> {
             Mode::Replace
         };
         let shaped = Shaped::new(bound.program, values, names, encoding, self.options.optimises)?;
-        self.write_target(shaped, &Target::folder(folder, Vec::new(), mode)?, codec, depth)
+        self.write_target(shaped, Target::folder(folder, Vec::new(), mode)?, codec, depth)
     }
 
     fn encoding_of_table(&self, table: &Definition) -> Result<(Encoding, Option<Codec>)> {
@@ -96,7 +100,7 @@ impl Session<'_> {
         encoding_of(&Files { table, storage: &table.storage, width, settings: &self.catalog.settings })
     }
 
-    pub(super) fn target(
+    pub(crate) fn target(
         &self,
         name: &TableName,
         partition: &PartitionSpec,
@@ -146,9 +150,9 @@ impl Session<'_> {
         &mut self,
         mut bound: Bound,
         names: &[String],
-        target: &Target,
+        target: Target,
         depth: Depth,
-    ) -> Result<Option<(u64, Staged)>> {
+    ) -> Result<Option<Filling>> {
         let (Some((_, table)), Some(definition)) = (&target.table, target.definition()) else {
             unreachable!("it is a table")
         };

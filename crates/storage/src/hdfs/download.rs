@@ -7,7 +7,8 @@ use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use hdfs_native::HdfsError;
-use mrjoin_core::files::{FileSystem, Status};
+use hdfs_native::file::FileReader;
+use mrjoin_core::files::{FileSystem, FileType, Status};
 use mrjoin_core::parallel::lock;
 
 use super::{Hdfs, RUNTIME};
@@ -15,7 +16,7 @@ use super::{Hdfs, RUNTIME};
 pub(super) struct Download {
     hdfs: Hdfs,
     path: String,
-    /// The file must still be this one when it is opened again.
+    /// The file must still be this one when it is opened again. A time of 0 is not known.
     status: Status,
     /// The bytes that are yet to arrive.
     offset: u64,
@@ -27,11 +28,22 @@ pub(super) struct Download {
 impl Download {
     pub fn start(hdfs: &Hdfs, path: &str, offset: u64, limit: u64) -> io::Result<Download> {
         let status = hdfs.status(path)?.ok_or(io::ErrorKind::NotFound)?;
+        let mut download = Download::new(hdfs, path, status, offset, limit);
+        download.connect().map(|()| download)
+    }
+
+    /// The NameNode is asked nothing more, unless a DataNode fails.
+    pub fn of_open_file(hdfs: &Hdfs, path: &str, file: &FileReader, offset: u64, limit: u64) -> Download {
+        let status = Status { file_type: FileType::Regular, size: file.file_length() as u64, modified: 0 };
+        let mut download = Download::new(hdfs, path, status, offset, limit);
+        download.read_from(file);
+        download
+    }
+
+    fn new(hdfs: &Hdfs, path: &str, status: Status, offset: u64, limit: u64) -> Download {
         let (offset, end) = (offset.min(status.size), offset.saturating_add(limit).min(status.size));
         let (packets, packet) = (futures::stream::empty().boxed(), Bytes::new());
-        let mut download =
-            Download { hdfs: hdfs.clone(), path: path.into(), status, offset, end, packets, packet };
-        download.connect().map(|()| download)
+        Download { hdfs: hdfs.clone(), path: path.into(), status, offset, end, packets, packet }
     }
 
     fn connect(&mut self) -> io::Result<()> {
@@ -46,10 +58,14 @@ impl Download {
         if file.file_length() as u64 != self.status.size {
             return Err(io::Error::other("the file changed while it was read"));
         }
+        self.read_from(&file);
+        Ok(())
+    }
+
+    fn read_from(&mut self, file: &FileReader) {
         let _context = RUNTIME.enter();
         self.packets =
             file.read_range_stream(self.offset as usize, (self.end - self.offset) as usize).boxed();
-        Ok(())
     }
 
     fn next_packet(&mut self) -> io::Result<Bytes> {
@@ -64,7 +80,7 @@ impl Read for Download {
             // Opening again fetches the blocks' current places, and forgets which DataNodes failed.
             self.packet = self.next_packet().or_else(|error| {
                 log::debug!("{}: {error}; opening it again", self.path);
-                if self.hdfs.status(&self.path)? != Some(self.status) {
+                if self.status.modified != 0 && self.hdfs.status(&self.path)? != Some(self.status) {
                     return Err(io::Error::other("the file changed while it was read"));
                 }
                 lock(&self.hdfs.opened).take();

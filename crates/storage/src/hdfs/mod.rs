@@ -20,7 +20,7 @@ use hdfs_native::client::FileStatus;
 use hdfs_native::file::FileReader;
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 use mrjoin_core::error::{Context, Kind, Result, bail, error};
-use mrjoin_core::files::{Access, FileSystem, FileType, Status, StoredBlock};
+use mrjoin_core::files::{Access, FileSystem, FileType, OpenRange, Status, StoredBlock};
 use mrjoin_core::rows::{Finish, Reader};
 use mrjoin_core::text::list;
 use tokio::runtime::{Builder, Runtime};
@@ -268,6 +268,18 @@ impl FileSystem for Hdfs {
         match Download::start(self, path, offset, limit) {
             Err(error) if error.kind() == io::ErrorKind::Unsupported => self.java().open(path, offset),
             download => Ok(Box::new(download?)),
+        }
+    }
+
+    fn open_ranges<'a>(&'a self, path: &'a str) -> io::Result<Box<OpenRange<'a>>> {
+        match self.ask(self.client.read(path)) {
+            Ok(file) => Ok(Box::new(move |offset, limit| {
+                Ok(Box::new(Download::of_open_file(self, path, &file, offset, limit)))
+            })),
+            Err(error) if error.kind() == io::ErrorKind::Unsupported => {
+                Ok(Box::new(|offset, _| self.java().open(path, offset)))
+            }
+            Err(error) => Err(error),
         }
     }
 

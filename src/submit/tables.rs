@@ -1,47 +1,29 @@
-//! Puts the tables where the tasks can get at them.
+//! Puts the tables of a join by flags where the tasks can get at them.
 
 use std::collections::HashSet;
 
-use mrjoin_core::error::Error;
-use mrjoin_core::files::{DataFile, Location, Status, StoredBlock};
+use mrjoin_core::files::{DataFile, Location, StoredBlock};
 use mrjoin_core::input::DEFAULT_PARTITION;
 use mrjoin_core::side::Side;
-use mrjoin_core::spec::names::Uri;
 use mrjoin_core::task::{Root, Shipped};
 use mrjoin_core::text::Text;
 
 use super::deal::{Card, Slice, deal};
+use super::job::Staging;
 use super::job_plan::{JobPlan, Strategy};
+use super::launch::{is_plain, needs_upload};
 use super::shape::Io;
 use super::step::Step;
-use super::{pace, task_list};
 use crate::bind::Bound;
 use crate::tables::Tables;
 
-#[derive(Default)]
-pub struct Staging {
-    pub steps: Vec<Step>,
-    /// For `-input`: URIs, not yet escaped as globs.
-    pub inputs: Vec<String>,
+pub struct StagedTables {
+    pub staging: Staging,
     pub roots: Vec<Root>,
-    /// For `-files`: a URI or relative path, and the name of its link.
-    pub shipped: Vec<(String, String)>,
     pub shipment: Shipped,
-    /// What tasks call a path, and what the user does.
-    aliases: Vec<(String, String)>,
 }
 
-/// Whether `-files`, which parses its entries as URIs twice over, can carry this one.
-pub fn is_plain(uri: &str) -> bool {
-    let path = Uri::parse(uri).path;
-    path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-=+@".contains(c))
-}
-
-pub fn needs_upload(file: &Location, is_local_mode: bool) -> bool {
-    file.is_local() && !is_local_mode
-}
-
-impl Staging {
+impl StagedTables {
     /// `scratch` is on the output's file system. `blocks` are those of each file that mappers read, if they are known.
     pub fn new(
         plan: &JobPlan,
@@ -49,14 +31,14 @@ impl Staging {
         blocks: Vec<Vec<StoredBlock>>,
         scratch: &Location,
         is_local_mode: bool,
-    ) -> Staging {
+    ) -> StagedTables {
         let tables = &bound.tables;
         let outer = |side: Side| {
             bound.schema(side).map_or(&[][..], |schema| {
                 &schema.partitions[schema.partitions.len() - schema.outer_partitions..]
             })
         };
-        let mut staging = Staging::default();
+        let (mut staging, mut roots) = (Staging::default(), Vec::new());
         let (mut cards, mut blocks) = (Vec::new(), blocks.into_iter());
         for side in plan.sides_read(tables.is_self_join) {
             let sides = if tables.is_self_join { Side::BOTH.to_vec() } else { vec![side] };
@@ -68,11 +50,8 @@ impl Staging {
             let has_hidden = tables.sides[side].files.iter().any(is_hidden);
             for (index, file) in tables.sides[side].files.iter().enumerate() {
                 let file = if needs_upload(&file.location, is_local_mode) {
-                    staging.upload(
-                        file,
-                        &plain_path(index, file, outer(side)),
-                        &scratch.join(&side.to_string()),
-                    )
+                    let place = scratch.join(&format!("{side}/{}", plain_path(index, file, outer(side))));
+                    staging.upload(file, place, 1 + file.partitions().len())
                 } else {
                     file.clone()
                 };
@@ -87,48 +66,26 @@ impl Staging {
                 } else {
                     (file.root().uri(), 0)
                 };
-                staging.roots.push(Root { uri, sides: sides.clone(), nesting });
+                roots.push(Root { uri, sides: sides.clone(), nesting });
             }
         }
         if plan.shape.reads == Io::Direct {
-            let (steps, list) = task_list::steps(
-                deal(cards, plan.shape.split_bytes),
-                pace::padding(plan.shape.mappers),
-                scratch,
-            );
-            staging.steps.extend(steps);
-            (staging.inputs, staging.roots) = (vec![list.uri()], Vec::new());
+            staging.list_tasks(deal(cards, plan.shape.split_bytes), plan.shape.mappers, scratch);
+            roots.clear();
         } else {
             let mut seen = HashSet::new();
-            staging.roots.retain(|root| seen.insert(root.uri.clone()));
-            staging.inputs = staging.roots.iter().map(|root| root.uri.clone()).collect();
+            roots.retain(|root| seen.insert(root.uri.clone()));
+            staging.inputs = roots.iter().map(|root| root.uri.clone()).collect();
         }
+        let mut staged = StagedTables { staging, roots, shipment: Shipped::default() };
         if plan.strategy == Strategy::Map {
-            staging.ship(
+            staged.ship(
                 &tables.sides[plan.held].files,
                 outer(plan.held),
                 Some(scratch.fs.prefix()).filter(|_| !is_local_mode),
             );
         }
-        staging
-    }
-
-    pub fn in_users_names(&self, error: Error) -> Error {
-        let message =
-            self.aliases.iter().fold(error.message, |message, (alias, name)| message.replace(alias, name));
-        Error { message, ..error }
-    }
-
-    /// The file as it will be once it is in `folder`.
-    fn upload(&mut self, file: &DataFile, path: &str, folder: &Location) -> DataFile {
-        let location = folder.join(path);
-        self.aliases.push((location.uri(), file.location.to_string()));
-        self.steps.push(Step::Upload { from: file.location.clone(), to: location.clone() });
-        DataFile {
-            location,
-            status: Status { modified: 0, ..file.status },
-            nesting: 1 + file.partitions().len(),
-        }
+        staged
     }
 
     /// Ships files from where they are if `-files` can take them so, and otherwise as a folder of copies.
@@ -151,16 +108,16 @@ impl Staging {
         for (index, file) in files.iter().enumerate() {
             let name =
                 format!("{LINK}{}{}", if in_place { '-' } else { '/' }, plain_path(index, file, outer));
-            self.aliases.push((name.clone(), file.location.to_string()));
+            self.staging.aliases.insert(name.clone(), file.location.to_string());
             if in_place {
-                self.shipped.push((file.location.uri(), name));
+                self.staging.shipped.push((file.location.uri(), name));
             } else {
-                self.steps.push(Step::Fetch { from: file.location.clone(), to: name });
+                self.staging.steps.push(Step::Fetch { from: file.location.clone(), to: name });
             }
         }
-        self.shipped.extend((!in_place).then(|| (LINK.into(), LINK.into())));
+        self.staging.shipped.extend((!in_place).then(|| (LINK.into(), LINK.into())));
         self.shipment = Shipped {
-            links: self.shipped.iter().map(|(_, link)| link.clone()).collect(),
+            links: self.staging.shipped.iter().map(|(_, link)| link.clone()).collect(),
             bytes: files.iter().map(|file| file.status.size).sum(),
             outer_partitions: outer.len(),
         };

@@ -1,29 +1,32 @@
-//! The course of one `mrjoin submit`.
+//! The course of one `mrjoin submit`. A query goes on to `stages`, and a join by flags becomes one job here.
 
 use std::io::Write;
 use std::path::Path;
 
 use mrjoin_core::account::Account;
-use mrjoin_core::error::{Context, Error, Kind, Result, bail};
+use mrjoin_core::error::{Context, Kind, Result, bail};
 use mrjoin_core::files::{DataFile, Location, list_table};
 use mrjoin_core::join::Outlet;
 use mrjoin_core::rows::LineBreaks;
 use mrjoin_core::side::{Side, Sides};
 use mrjoin_core::spec::{Columns, Spec};
-use mrjoin_core::task::report;
+use mrjoin_core::task::{TaskPlan, report, to_word};
 use mrjoin_storage::spread::blocks_of;
 use mrjoin_storage::{Mounts, Spread, StagedFolder};
 
 use super::client_log::ClientLog;
-use super::command::{Job, check_input};
+use super::direct::{DirectPlan, Task};
+use super::executable::MRJOIN;
 use super::flags::{IoFlag, JobFlags, StrategyFlag, SubmitFlags};
+use super::job::{Job, check_input};
 use super::job_plan::{JobPlan, Strategy};
-use super::launch::{Launch, Launcher};
+use super::launch::{Launcher, needs_upload};
 use super::planner::Planner;
+use super::retry::{Attempt, Shortcut, until_it_works};
 use super::shape::{IN_MASTER, Io};
 use super::shell;
-use super::staging::{Staging, needs_upload};
 use super::survey::Survey;
+use super::tables::StagedTables;
 use crate::bind::Bound;
 use crate::outcome::Outcome;
 use crate::query::{self, Request};
@@ -70,11 +73,11 @@ impl SubmitFlags {
             }
             let mut output = StagedFolder::plan(&target, self.common.overwrite, bound.tables.files())?;
             let launcher = Launcher::new(&self.job, config)?;
-            let submission = Submission::new(self, &bound, launcher)?;
+            let join = JoinJob::new(self, &bound, launcher)?;
             if self.job.dry_run {
-                return submission.print_commands(&target, &output.lasting_scratch(), outcome);
+                return join.print_commands(&target, &output.lasting_scratch(), outcome);
             }
-            let account = submission.carry_out(&mut output, outcome)?;
+            let account = join.carry_out(&mut output, outcome)?;
             outcome.judge(account, &bound, Some(&target))?;
             output.commit().inspect(|()| log::info!("the output is in {target}"))
         })
@@ -100,7 +103,7 @@ fn spec_for_tasks(bound: &Bound) -> Spec {
     spec
 }
 
-struct Submission<'a> {
+struct JoinJob<'a> {
     flags: &'a SubmitFlags,
     bound: &'a Bound,
     spec: Spec,
@@ -109,13 +112,13 @@ struct Submission<'a> {
     spread: Spread,
 }
 
-impl<'a> Submission<'a> {
+impl<'a> JoinJob<'a> {
     fn new(flags: &'a SubmitFlags, bound: &'a Bound, launcher: Launcher) -> Result<Self> {
         let spread = Spread::of(&Vec::from_iter(bound.tables.files()), flags.job.network, None)?;
         let spec = spec_for_tasks(bound);
         let surveys =
             Sides::try_new(|side| Survey::take(&bound.tables.sides[side], &spec, side, bound.schema(side)))?;
-        Ok(Submission { flags, bound, spec, surveys, launcher, spread })
+        Ok(JoinJob { flags, bound, spec, surveys, launcher, spread })
     }
 
     /// Runs the job, and runs it again the safer way where `auto` guessed wrong.
@@ -123,42 +126,46 @@ impl<'a> Submission<'a> {
         output.begin()?;
         let needs_java =
             output.scratch.fs.needs_java(&output.scratch.path).context(Kind::Output, &output.scratch)?;
-        let mut flags = self.flags.job.clone();
-        loop {
+        until_it_works(&output.scratch.clone(), |attempt| {
+            if attempt.number() > 1 {
+                output.start_over()?;
+            }
+            let flags = self.flags_for(attempt);
             let plan = self.plan(&flags, &output.scratch, needs_java, outcome)?;
             if self.files_read(&plan).next().is_none() {
                 log::info!("mappers would have no input, so joining here");
                 let part = output.content().create_part("part-00000", flags.compress, run::cores())?;
                 return run::join(self.bound, run::cores(), Outlet::new(output.content(), part), outcome);
             }
-            let mut log = ClientLog::default();
-            let result = self.attempt(&plan, &flags, output, &mut log);
-            let has_crashed = log.progress.is_some() && !log.knows_the_cause();
-            match result {
-                Err(Error { kind: Kind::Memory, message, .. })
-                    if plan.strategy == Strategy::Map && flags.strategy == StrategyFlag::Auto =>
-                {
-                    log::warn!("the estimate was too low ({message}); trying again reduce-side");
-                    flags.strategy = StrategyFlag::Reduce;
-                }
-                Err(Error { kind: Kind::Storage, message, .. })
-                    if plan.shape.writes == Io::Direct
-                        && flags.io == IoFlag::Auto
-                        && output.scratch.status().is_ok() =>
-                {
-                    log::warn!("direct I/O failed ({message}); trying again with Hadoop's");
-                    flags.io = IoFlag::Hadoop;
-                }
-                Err(Error { kind: Kind::Job, message, .. })
-                    if plan.shape.in_master && has_crashed && flags.property(IN_MASTER).is_none() =>
-                {
-                    log::warn!("{message}; trying again with tasks that Hadoop can retry");
-                    flags.properties.push((IN_MASTER.into(), "false".into()));
-                }
-                result => return result,
-            }
-            output.start_over()?;
+            attempt.note(
+                Shortcut::MapSide,
+                plan.strategy == Strategy::Map && flags.strategy == StrategyFlag::Auto,
+            );
+            attempt.note(Shortcut::DirectIo, plan.shape.writes == Io::Direct && flags.io == IoFlag::Auto);
+            attempt.note(Shortcut::InMaster, plan.shape.in_master && flags.property(IN_MASTER).is_none());
+            let job = self.job(&plan, &output.scratch, output.content())?;
+            job.run(&self.launcher, &flags, &mut attempt.log)?;
+            verify(&plan, &attempt.log, &output.content())?;
+            Ok(Account {
+                uncounted: Sides::with(plan.held, plan.strategy == Strategy::Map, false),
+                ..report::parse_account(&attempt.log.counters)
+            })
+        })
+    }
+
+    /// The user's, with the shortcuts turned off that have failed.
+    fn flags_for(&self, attempt: &Attempt) -> JobFlags {
+        let mut flags = self.flags.job.clone();
+        if !attempt.may_take(Shortcut::MapSide) {
+            flags.strategy = StrategyFlag::Reduce;
         }
+        if !attempt.may_take(Shortcut::DirectIo) {
+            flags.io = IoFlag::Hadoop;
+        }
+        if !attempt.may_take(Shortcut::InMaster) {
+            flags.properties.push((IN_MASTER.into(), "false".into()));
+        }
+        flags
     }
 
     fn plan(
@@ -206,13 +213,7 @@ impl<'a> Submission<'a> {
             .flat_map(|side| &self.bound.tables.sides[side].files)
     }
 
-    fn prepare(
-        &self,
-        plan: &JobPlan,
-        flags: &JobFlags,
-        scratch: &Location,
-        output: &Location,
-    ) -> Result<(Staging, Vec<String>)> {
+    fn job(&self, plan: &JobPlan, scratch: &Location, output: Location) -> Result<Job> {
         for DataFile { location, .. } in self.files_read(plan) {
             if plan.shape.reads == Io::Hadoop && !self.is_uploaded(location) {
                 check_input(location)?;
@@ -221,35 +222,44 @@ impl<'a> Submission<'a> {
         let is_dealt_by_host = plan.shape.reads == Io::Direct
             && self.spread.hosts > 1
             && plan.shape.mappers > 1
-            && !flags.dry_run;
+            && !self.flags.job.dry_run;
         let blocks = blocks_of(&Vec::from_iter(self.files_read(plan).filter(|_| is_dealt_by_host)))?;
-        let mut staging =
-            Staging::new(plan, self.bound, blocks, scratch, self.launcher.config.is_local_mode());
-        let arguments = Job { spec: &self.spec, plan, flags, launcher: &self.launcher }
-            .arguments(&mut staging, output)?;
-        Ok((staging, arguments))
-    }
-
-    fn attempt(
-        &self,
-        plan: &JobPlan,
-        flags: &JobFlags,
-        output: &StagedFolder,
-        log: &mut ClientLog,
-    ) -> Result<Account> {
-        let (staging, arguments) = self.prepare(plan, flags, &output.scratch, &output.content())?;
-        let launch = Launch {
-            steps: &staging.steps,
-            arguments: &arguments,
-            shape: &plan.shape,
-            title: None,
-            scratch: &output.scratch,
+        let StagedTables { staging, roots, shipment } =
+            StagedTables::new(plan, self.bound, blocks, scratch, self.launcher.config.is_local_mode());
+        let task_plan = TaskPlan {
+            spec: Spec { memory: Some(plan.memory), ..self.spec.clone() },
+            held: plan.held,
+            routing: plan.routing.clone(),
+            roots: Some(roots),
+            shipped: shipment,
         };
-        self.launcher.run(launch, log).map_err(|error| staging.in_users_names(error))?;
-        verify(plan, log, &output.content())?;
-        Ok(Account {
-            uncounted: Sides::with(plan.held, plan.strategy == Strategy::Map, false),
-            ..report::parse_account(&log.counters)
+        let tasks = match plan.strategy {
+            Strategy::Map => vec![(Task::MapJoinMapper, plan.shape.writes)],
+            Strategy::Reduce => {
+                vec![(Task::ReduceJoinMapper, plan.shape.reads), (Task::ReduceJoinReducer, plan.shape.writes)]
+            }
+        };
+        let command = |(task, io): (Task, Io)| match (task, io) {
+            (Task::ReduceJoinReducer, Io::Hadoop) => task.name(),
+            (_, Io::Hadoop) => format!("{} --plan {}", task.name(), to_word(&task_plan)),
+            (_, Io::Direct) => {
+                let direct = DirectPlan {
+                    task_plan: task_plan.clone(),
+                    reads: plan.shape.reads == Io::Direct,
+                    codec: self.flags.job.compress,
+                    config: self.launcher.config.for_hdfs_client(),
+                };
+                format!("{MRJOIN} task {} --plan {}", task.name(), to_word(&direct))
+            }
+        };
+        Ok(Job {
+            name: format!("mrjoin {} join", plan.how),
+            title: None,
+            shape: plan.shape.clone(),
+            commands: tasks.into_iter().map(command).collect(),
+            staging,
+            scratch: scratch.clone(),
+            output,
         })
     }
 
@@ -260,13 +270,15 @@ impl<'a> Submission<'a> {
             bail!(Input, "mappers would have no input, so there is no job to show");
         }
         let content = scratch.join("output");
-        let (staging, arguments) = self.prepare(&plan, &self.flags.job, scratch, &content)?;
+        let mut job = self.job(&plan, scratch, content.clone())?;
+        let arguments = job.arguments(&self.launcher, &self.flags.job)?;
         let is_free = target.status()?.is_none();
         if !is_free {
             log::warn!("{target} exists, so the commands leave their unchecked result in {content}");
         }
         let hadoop = self.launcher.installation.name_in_a_shell();
-        let script = shell::script(&hadoop, &staging.steps, &arguments, &content, is_free.then_some(target));
+        let script =
+            shell::script(&hadoop, &job.staging.steps, &arguments, &content, is_free.then_some(target));
         writeln!(std::io::stdout(), "{script}").context(Kind::Output, "standard output")
     }
 }
