@@ -59,6 +59,7 @@ check_prerequisites
 fetch_flights
 python_tools "$spark" "$duckdb" "$pyarrow"
 tpch_tools
+tpcds_tools
 build_locales
 scripts/cluster.sh install >/dev/null
 for version in 2 3; do scripts/hive.sh $version install; done

@@ -4,19 +4,16 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
+use mrjoin_core::machine::prefer_huge_pages;
+
 /// glibc gives a block of this size a mapping of its own, by [`mrjoin_core::machine::keep_freed_buffers`].
 const LARGE: usize = 4 << 20;
-const PAGE: usize = 4096;
 
 pub struct HugePages;
 
 fn advised(block: *mut u8, size: usize) -> *mut u8 {
-    #[cfg(target_os = "linux")]
     if size >= LARGE && !block.is_null() {
-        // Advice for a part of the mapping would split it, and it could then not grow in place.
-        let before = block.addr() % PAGE;
-        // SAFETY: the block lies on these pages, and this advice does not change their contents.
-        unsafe { libc::madvise(block.wrapping_sub(before).cast(), before + size, libc::MADV_HUGEPAGE) };
+        prefer_huge_pages(block, size);
     }
     block
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 import data
 import tpch
 from cluster import fresh, running_cluster
-from measure import digest, heading, median, output_of, row
+from measure import digest, heading, median, output_of, row, timed
 from spark import CONF, upload, warm_up
 
 SCRIPT = data.FOLDER / "nightly.sql"
@@ -69,6 +69,17 @@ def suite(work: dict[str, list[str]], scale: int, repeats: int) -> None:
         heading(f"Scripts on YARN, scale factor {scale}", "Script", "Program", "Wall s", "The peer / this")
         for name, programs in work.items():
             compare(name, programs, repeats)
+
+
+def partitions(scale: int, repeats: int) -> None:
+    """Each run replaces the partitions of the one before."""
+    heading("Partitions on this machine", "Partitions", "Wall s", "Milliseconds for each")
+    for count in 1000, 4000, 16000:
+        sql = f"select s_name, s_suppkey % {count} as day from '{data.generated('supplier', scale)}'"
+        flags = f"--hiveconf hive.exec.max.dynamic.partitions={count} --partition-by day -o {data.FOLDER}/days"
+        seconds = median([timed(f'mrjoin run {flags} -e "{sql}"') for _ in range(repeats + 1)][1:]).seconds
+        row(count, f"{seconds:.2f}", f"{1000 * seconds / count:.2f}")
+        output_of(f"rm -r {data.FOLDER}/days")
 
 
 SPARK = ["`spark-sql`", "`mrjoin spark-sql`", "`mrjoin submit`"]

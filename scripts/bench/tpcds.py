@@ -22,13 +22,13 @@ def queries() -> dict[str, str]:
     return {name: re.sub(r"c_last_review_date\b", "c_last_review_date_sk", text) for name, text in texts.items()}
 
 
-def tables(scale: int, form: str) -> tuple[str, str]:
+def tables(scale: float, form: str) -> tuple[str, str]:
     """mrjoin's declarations, and DuckDB's views."""
-    folder, ours, theirs = FOLDER / f"tpcds-sf{scale}", "", NULLS_AS_IN_SPARK
+    folder, ours, theirs = FOLDER / f"tpcds-sf{scale:g}", "", NULLS_AS_IN_SPARK
     if not folder.exists():
         part = folder.with_suffix(".part")
         subprocess.run(
-            ["tpcgen-cli", "tpcds", "parquet", "-q", "--overwrite", "-s", str(scale), "-o", part], check=True
+            ["tpcgen-cli", "tpcds", "parquet", "-q", "--overwrite", "-s", f"{scale:g}", "-o", part], check=True
         )
         part.rename(folder)
     for file in folder.glob("*.parquet"):

@@ -27,7 +27,7 @@ pub const NOTHING_LEFT: &str = r#"
     hadoop fs -ls -C "$H/.mrjoin-*" '/tmp/hadoop-yarn/staging/hadoop/.staging/*' 2>/dev/null || true
     find tmp -name '.mrjoin-*'"#;
 
-const NAMENODE_LOG: &str = "$PROJECT/target/test-cluster/logs/nn1.log";
+pub const NAMENODE_LOG: &str = "$PROJECT/target/test-cluster/logs/nn1.log";
 
 /// A command after which the script's clients have this property in a site file.
 fn set(site: &str, name: &str, value: &str) -> String {

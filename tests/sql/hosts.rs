@@ -11,7 +11,7 @@ const IS_EXACT: &str = "hadoop fs -cat '/out/part-*' | sort | cmp - expected";
 /// Submits the query, and does `fault` once a task of this stage is running.
 fn disturbed(cluster: &Cluster, stage: usize, fault: &str) -> Ran {
     cluster.sh(&format!(
-        r#"rm -f log; mrjoin submit -v -f query.sql --strategy reduce --reducers 3 {SPLIT} -o /out 2> >(tee log >&2) &
+        r#"rm -f log; mrjoin submit -v -f query.sql --strategy reduce --reducers 3 {SPLIT} -D mapreduce.job.ubertask.enable=false -o /out 2> >(tee log >&2) &
         until grep -qs 'job_.* for stage {stage}' log && task=$(pgrep --oldest -f "^$PWD/cluster/[^ ]*mrjoin stage"); do kill -0 $!; sleep 0.005; done
         worker=$(nsenter --target $task --uts hostname); {fault}; wait $!"#
     ))

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::peers::script;
-use crate::hadoop::{Cluster, NOTHING_LEFT, dir, yarn_turn};
+use crate::hadoop::{Cluster, NAMENODE_LOG, NOTHING_LEFT, dir, yarn_turn};
 use crate::util::{Dir, FOUNDING_REDUCE, numbered_tables};
 
 pub const FOUNDING: &str =
@@ -44,6 +44,20 @@ fn slow_all_tpch_queries_give_the_rows_of_run() {
 }
 
 #[test]
+#[ignore = "needs DuckDB"]
+fn tpcds_queries_as_stages_give_the_rows_of_run() {
+    Dir::new().sh(&script("tpcds_stages.py in-process 0.1")).ok();
+}
+
+#[test]
+#[ignore = "needs Hadoop and DuckDB"]
+fn slow_a_dozen_tpcds_queries_on_yarn_give_the_rows_of_run() {
+    let (_turn, mut dir) = (yarn_turn(), dir());
+    dir.patience *= 3;
+    dir.sh(&script("tpcds_stages.py yarn 0.1 5 3 14a 22 38 28 47 43 67 96 78 97")).ok();
+}
+
+#[test]
 #[ignore = "needs Hadoop and DuckDB"]
 fn slow_random_queries_as_jobs_give_duckdbs_rows() {
     dir().sh(&script("queries.py 0 4 submit")).ok();
@@ -72,6 +86,55 @@ fn a_filtered_tables_keys_prune_the_other_before_the_shuffle() {
     let said = same_rows(&dir, sql, &format!("--in-process --strategy reduce --reducers 2 {SPLIT}=50000"));
     let pruned = report(&dir)["account"]["tables"][0]["without_partner"].as_u64().unwrap();
     assert!(pruned > 2900 && said.contains("3000 read, 30 matched, 2970 unmatched"), "{said}");
+}
+
+#[test]
+fn a_large_order_by_is_sorted_in_ranges() {
+    let dir = Dir::new();
+    // Ties span blocks and files, and the long values differ only beyond what a range's bound holds.
+    dir.sh(r#"seq 90000 | awk '{ key = $1 * 7919 % 30011; print ($1 % 50 ? key : "") "\t" sprintf("%0" (key % 9 ? 6 : 150) "d", key) "\t" $1 }' >t"#).ok();
+    for order in ["int(k) desc nulls first, n", "v, int(n) desc", "int(k) % 2, n"] {
+        dir.write("query.sql", format!("select n, v from 't' t(k, v, n) order by {order}"));
+        let submit = format!("mrjoin submit --in-process --fs file:/// -f query.sql --reducers 5 {SPLIT}=1000000");
+        dir.sh(&format!("mrjoin run -f query.sql >expected; {submit} -o out; cat out/part-* | cmp - expected; {submit} | cmp - expected")).ok();
+        dir.sh("for part in out/part-*; do (( $(wc -l <$part) < 27000 )); done; ls out/part-* | wc -l").prints("5\n");
+    }
+}
+
+#[test]
+fn rollups_distinct_counts_and_medians_are_shared_among_tasks() {
+    let dir = Dir::new();
+    dir.sh(&numbered_tables(3000)).ok();
+    for sql in [
+        "select k % 70, k % 3, count(*) from 'l' t(k, v) group by rollup (k % 70, k % 3)",
+        "select k % 70, count(distinct v), count(distinct k % 9), max(k) from 'l' t(k, v) group by 1",
+        "select k % 70, median(int(k)), count(*) from 'l' t(k, v) group by 1",
+    ] {
+        same_rows(&dir, sql, &format!("--in-process --reducers 3 {SPLIT}=30000"));
+        dir.sh("find out -name 'part-*' -size +0 | wc -l").prints("3\n");
+    }
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn a_task_asks_the_namenode_once_about_each_exchanged_file() {
+    let dir = dir();
+    dir.write("query.sql", "select k, count(*) from 'l' t(k, v) group by k");
+    dir.sh(&format!("{}; hadoop fs -mkdir -p $H; hadoop fs -put l $H; sed -i \"s:'l':'$H/l':\" query.sql", numbered_tables(3000))).ok();
+    dir.sh(&format!("mrjoin submit --local -f query.sql -o $H/out --reducers 5 {SPLIT}=30000 --report report.json")).ok();
+    let (files, fetches) = (jobs(&dir)[0]["job"]["mappers"].as_u64().unwrap(), jobs(&dir)[1]["fetches"].as_u64().unwrap());
+    assert!(files > 1 && fetches == 5 * files);
+    dir.sh(&format!("grep -cP \"src=$H/[^/]*/stage-1-1/part-m\" {NAMENODE_LOG}")).prints(&format!("{fetches}\n"));
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn a_bad_row_is_no_reason_to_run_a_stage_again() {
+    let dir = dir();
+    dir.sh(r#"(echo k,v; seq 900 | sed 's/$/,"plain"/'; echo 1,2,3) >t.csv"#).ok();
+    let submit = format!("mrjoin submit --local --fs file:/// -e \"select k, length(v) from 't.csv'\" -o out {SPLIT}=3000");
+    let said = dir.sh(&submit).fails(4, "3 columns where the table has 2").stderr;
+    assert_eq!(said.matches("running job_").count(), 1, "{said}");
 }
 
 #[test]
@@ -112,7 +175,7 @@ fn a_file_with_line_breaks_in_its_values_goes_to_one_task() {
     let dir = dir();
     dir.sh(r#"(echo k,v; seq 500 | sed 's/$/,plain/'; seq 500 | sed 's/$/,"two\nlines"/') >t.csv"#).ok();
     let said = same_rows(&dir, "select k, length(v) from 't.csv'", &format!("{SPLIT}=3000"));
-    assert!(said.contains("trying this stage again with each such file in one task"), "{said}");
+    assert!(said.contains("trying again with each such file in one task"), "{said}");
     // No task would come to the start of this value, and fail.
     dir.sh(r#"(echo k,v; seq 200000 | sed s/.*/2,real/; echo '2,"'; seq 300000 | sed s/.*/666,phantom/; echo '"') >t.csv"#).ok();
     same_rows(
@@ -166,7 +229,7 @@ fn a_failed_or_interrupted_query_leaves_all_as_it_was() {
     );
     let script = format!(
         "set -m; : >log; {submit} 2>log &
-        until grep -q 'for stage 2' log; do kill -0 $!; sleep 0.05; done; kill -INT $!; wait $! || kill -l $?"
+        until grep -q 'running job_' log; do kill -0 $!; sleep 0.05; done; kill -INT $!; wait $! || kill -l $?"
     );
     dir.sh(&script).prints("INT\n");
     is_as_it_was();
@@ -225,8 +288,8 @@ fn a_star_of_ten_terabytes_has_a_bounded_plan() {
         .ok();
     let (jobs, figure) = (jobs(&dir), |stage: &Value, name: &str| stage["job"][name].as_u64().unwrap());
     assert_eq!(
-        Vec::from_iter(jobs.iter().map(|stage| ["mappers", "reducers"].map(|name| figure(stage, name)))),
-        [[932, 0], [1, 0], [3726, 0], [1000, 0]],
+        Vec::from_iter(jobs.iter().map(|stage| [figure(stage, "mappers"), stage["fetches"].as_u64().unwrap()])),
+        [[932, 0], [1, 0], [3726, 1], [1000, 4_658_000]],
         "{jobs:#?}"
     );
     assert!(jobs.iter().all(|stage| stage["plan_bytes"].as_u64().unwrap() < 100_000), "{jobs:#?}");

@@ -5,6 +5,7 @@ mod hosts;
 mod jobs;
 mod limits;
 mod meaning;
+mod neighbours;
 mod outputs;
 mod peers;
 mod queries;

@@ -73,14 +73,15 @@ pub fn keep_freed_buffers() {
 
 /// Asks for huge pages behind a buffer, which spares a large hash table most of
 /// its page faults and TLB misses.
-pub fn prefer_huge_pages(buffer: &Vec<u8>) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let skipped = buffer.as_ptr().align_offset(HUGE_PAGE);
+pub fn prefer_huge_pages(start: *const u8, length: usize) {
+    const PAGE: usize = 4096;
+    // Advice for a part of a mapping would split it, and it could then not grow in place.
+    let before = start.addr() % PAGE;
     #[cfg(target_os = "linux")]
-    if let Some(length) = buffer.capacity().checked_sub(skipped) {
-        // SAFETY: the range lies within the allocation, and this advice does not change its contents.
-        unsafe { libc::madvise(buffer.as_ptr().add(skipped) as *mut _, length, libc::MADV_HUGEPAGE) };
-    }
+    // SAFETY: this advice changes the contents of no page.
+    unsafe {
+        libc::madvise(start.wrapping_sub(before).cast_mut().cast(), before + length, libc::MADV_HUGEPAGE)
+    };
 }
 
 /// Starts writing a part of a file to disk, and drops the pages that are there already. It does not wait, so

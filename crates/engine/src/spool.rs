@@ -48,7 +48,7 @@ impl SpillFile {
             Some(file) => file.clone(),
             none => none.insert(Arc::new(tempfile::tempfile().map_err(failure)?)).clone(),
         };
-        let bytes = blocks::encode(batch, false);
+        let bytes = blocks::encode(batch);
         let offset = self.end.fetch_add(bytes.len() as u64, Relaxed);
         file.write_all_at(&bytes, offset).map_err(failure)?;
         Ok(Chunk {
@@ -66,7 +66,7 @@ impl Chunk {
             Place::Spilled { file, offset, length } => {
                 let mut bytes = vec![0; *length];
                 file.read_exact_at(&mut bytes, *offset).map_err(failure)?;
-                blocks::decode(&bytes)
+                blocks::decode(bytes)
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The file in which a task leaves its rows for the next stage.
 //!
-//! It has blocks of rows, each after its length. A run of blocks is a *segment*, and has a key: the number of its
+//! It has blocks of rows, each compressed by zstd and after its length. A run of blocks is a *segment*, and has a key: the number of its
 //! partition or, if the rows are sorted, the rank of its first row. The file ends with an index of the segments, and
 //! the offset of that. An entry is a segment's start, its end, the length of its key, and the key. All these numbers
 //! have 8 bytes, the least first.
@@ -37,6 +37,19 @@ pub struct ExchangeWriter {
     state: Mutex<(Box<dyn Finish>, Vec<Segment>)>,
 }
 
+/// This level is as quick as LZ4, and leaves a third less to write.
+fn compress(batch: &Batch) -> Vec<u8> {
+    zstd::bulk::compress(&blocks::encode(batch), 1).expect("there is room for the worst case")
+}
+
+fn decompress(block: &[u8]) -> io::Result<Vec<u8>> {
+    let length = zstd::zstd_safe::get_frame_content_size(block).ok().flatten();
+    zstd::bulk::decompress(
+        block,
+        length.ok_or_else(|| io::Error::other("a block of rows is damaged"))? as usize,
+    )
+}
+
 fn end_of(segments: &[Segment]) -> u64 {
     segments.last().map_or(0, |last| last.bytes.end)
 }
@@ -49,7 +62,7 @@ impl ExchangeWriter {
 
     /// Rows of one partition, which then lie side by side.
     pub fn append(&self, partition: usize, batches: impl IntoIterator<Item = Result<Batch>>) -> Result<()> {
-        let blocks = batches.into_iter().map(|batch| Ok(blocks::encode(&batch?, true)));
+        let blocks = batches.into_iter().map(|batch| Ok(compress(&batch?)));
         let key = partition.to_le_bytes();
         self.write(&blocks.collect::<Result<Vec<_>>>()?, &key, |last| {
             last.key == key && last.has_under(SEGMENT)
@@ -58,7 +71,7 @@ impl ExchangeWriter {
 
     /// The next rows in their order.
     pub fn append_sorted(&self, first_rank: &[u8], batch: &Batch) -> Result<()> {
-        self.write(&[blocks::encode(batch, true)], first_rank, |last| last.has_under(SORTED_SEGMENT))
+        self.write(&[compress(batch)], first_rank, |last| last.has_under(SORTED_SEGMENT))
     }
 
     fn write(&self, blocks: &[Vec<u8>], key: &[u8], may_extend: impl Fn(&Segment) -> bool) -> Result<()> {
@@ -175,7 +188,8 @@ impl ExchangeReader {
             block.resize(length.min(blocks.limit() + 1) as usize, 0);
             blocks.read_exact(&mut block).context(Kind::Shuffle, file)?;
             self.progress.fetch_add(length, Relaxed);
-            let batch = blocks::decode(&block).map_err(|error| error.at(file))?;
+            let batch = blocks::decode(decompress(&block).context(Kind::Shuffle, file)?)
+                .map_err(|error| error.at(file))?;
             emit(if let Wanted::Range(range) = &self.wanted { range.rows_of(&batch) } else { batch })?;
         }
         Ok(())

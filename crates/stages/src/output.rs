@@ -24,6 +24,8 @@ pub struct Output {
     pub bytes: u64,
     /// Of sorted rows, each with the number of rows that it stands for.
     pub samples: Vec<(Text, f64)>,
+    /// The folders of earlier stages that only this one reads. They go as soon as it has ended.
+    pub consumed: Vec<Location>,
 }
 
 /// Waits for a job, and adds its tasks' figures to those so far.
@@ -42,7 +44,7 @@ impl Output {
     pub fn wait(&mut self, figures: &mut Figures) -> Result<()> {
         let Some(job) = self.job.take() else { return Ok(()) };
         let Finished { folder, reports } = wait_for(job, figures)?;
-        *self = Output::default();
+        std::mem::take(self).consumed.iter().try_for_each(Location::delete)?;
         for report in reports.into_iter().filter(|report| report.rows > 0) {
             for Written { path, bytes, .. } in report.files {
                 let status = Status { file_type: FileType::Regular, size: bytes, modified: 0 };

@@ -8,11 +8,13 @@ use mrjoin_core::parallel::lock;
 use mrjoin_core::text::Text;
 use mrjoin_engine::{Emit, Execution, Figures, Order};
 use mrjoin_expr::Column;
-use mrjoin_values::{column, keys};
+use mrjoin_values::{Batch, Lump, column, keys};
 
 use crate::exchange::{ExchangeWriter, SEGMENT};
 use crate::program::Routing;
 use crate::ranges::{Sample, rank_of};
+
+const ROWS_OF_A_PART: usize = 4096;
 
 pub struct Router<'a> {
     pub routing: &'a Routing,
@@ -59,7 +61,7 @@ impl Router<'_> {
         let write_out =
             |partition| self.writer.append(partition, spool.take(partition)?.iter().map(|own| own.read()));
         let anywhere = |row: usize| ((row + self.number) % partitions) as u32;
-        rows(&|_, batch| {
+        let scatter = |batch: Batch| {
             let keys: Vec<_> = evaluator.columns(&batch)?.columns.iter().map(keys::canonical).collect();
             let mut places = spool.places(&keys, batch.rows, 0);
             for nulls in keys.iter().filter_map(|key| column::nulls_of(key)).filter(|_| routing.spreads_nulls)
@@ -80,7 +82,10 @@ impl Router<'_> {
             }
             spool.scatter(&batch, &places)?;
             (0..partitions).filter(|&partition| spool.bytes_in(partition) >= SEGMENT).try_for_each(write_out)
-        })?;
+        };
+        let lump = Lump::new(ROWS_OF_A_PART * partitions, execution.memory as usize / 32);
+        rows(&|_, batch| lump.add(&batch).map_or(Ok(()), scatter))?;
+        lump.rest().map_or(Ok(()), scatter)?;
         let copies = Vec::from_iter(routing.copies_for.map(|(line, side)| (line, side, copies.into_inner())));
         execution.add_figures(Figures { copies, ..Figures::default() });
         execution.workers.for_each((0..partitions).collect(), |_, partition| write_out(partition))

@@ -269,8 +269,15 @@ impl<'a> Stager<'a> {
     ) -> Result<Exchanged> {
         self.wait_for_sources(&fragment)?;
         let (is_here, is_ordered) = (self.is_for_the_client(&fragment), fragment.is_ordered());
-        let mut output =
-            Output { rows: fragment.plan.rows, bytes: estimated_bytes(&fragment.plan), ..Output::default() };
+        // Few rows may serve a runtime filter too.
+        let shuffled = fragment.needs.sources.iter().filter(|source| source.share == Share::Partition);
+        let consumed = shuffled.map(|source| self.output_of(source)).filter(|own| own.bytes > LITTLE);
+        let mut output = Output {
+            rows: fragment.plan.rows,
+            bytes: estimated_bytes(&fragment.plan),
+            consumed: consumed.filter_map(|own| Some(own.files.first()?.location.parent())).collect(),
+            ..Output::default()
+        };
         let stage = self.stage(fragment, columns.clone(), End::Exchange(routing));
         let exchanged = Exchanged { output: self.outputs.len(), columns, tasks: stage.mappers, is_ordered };
         if self.is_dry {

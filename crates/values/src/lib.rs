@@ -22,6 +22,7 @@ pub mod decimal;
 mod scalar;
 
 mod batch;
+mod lump;
 
 pub mod keys;
 
@@ -31,6 +32,7 @@ pub mod format;
 
 pub use batch::{BATCH_BYTES, BATCH_ROWS, Batch};
 pub use dialect::{Dialect, Engine};
+pub use lump::Lump;
 pub use scalar::Scalar;
 pub use strings::{Strings, view_of};
 pub use types::{Field, Interval, Type};

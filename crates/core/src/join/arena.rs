@@ -41,7 +41,7 @@ impl Arena {
         while entries.try_reserve_exact(budget + SLACK).is_err() {
             budget /= 2;
         }
-        prefer_huge_pages(&entries);
+        prefer_huge_pages(entries.as_ptr(), entries.capacity());
         Arena { entries, slots: 0..0 }
     }
 

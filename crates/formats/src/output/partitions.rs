@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use arrow::array::{Array, AsArray, UInt32Array};
 use mrjoin_core::error::{Result, bail};
 use mrjoin_core::parallel::{self, lock};
-use mrjoin_values::{Batch, keys};
+use mrjoin_values::{Batch, Lump, keys};
 
 use super::Sink;
 use crate::partition;
@@ -39,6 +39,7 @@ pub struct Partitions<'a> {
     pub memory: usize,
     /// How many files are finished at a time. On HDFS that is mostly waiting.
     pub finishers: usize,
+    pub lump: Lump,
     pub state: Mutex<State>,
 }
 
@@ -102,10 +103,8 @@ impl Partitions<'_> {
         Batch::coalesced(batches).try_for_each(|batch| sink.write(&batch))?;
         if stays_open { files.open.insert(sink).flush() } else { sink.finish() }
     }
-}
 
-impl Sink for Partitions<'_> {
-    fn write(&self, batch: &Batch) -> Result<()> {
+    fn add(&self, batch: &Batch) -> Result<()> {
         let parts = self.split(batch);
         let mut state = lock(&self.state);
         for (name, part) in parts {
@@ -134,8 +133,15 @@ impl Sink for Partitions<'_> {
         }
         Ok(())
     }
+}
+
+impl Sink for Partitions<'_> {
+    fn write(&self, batch: &Batch) -> Result<()> {
+        self.lump.add(batch).map_or(Ok(()), |lump| self.add(&lump))
+    }
 
     fn finish(&self) -> Result<()> {
+        self.lump.rest().map_or(Ok(()), |rest| self.add(&rest))?;
         let all = std::mem::take(&mut *lock(&self.state)).partitions;
         parallel::try_for_each(self.finishers, all.into_iter(), |(name, own)| {
             self.write_out(&name, own.waiting, &own.files, false)

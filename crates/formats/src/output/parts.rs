@@ -6,6 +6,7 @@ use mrjoin_core::error::Result;
 use mrjoin_core::files::Location;
 use mrjoin_core::parallel::{self, lock};
 use mrjoin_core::rows::Codec;
+use mrjoin_values::{BATCH_ROWS, Lump};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -72,6 +73,7 @@ impl PartFormat {
                 most,
                 memory: (memory / 4).min(1 << 30),
                 finishers,
+                lump: Lump::new(8 * BATCH_ROWS, memory / (16 * threads)),
                 state,
             })?;
         }

@@ -4,6 +4,7 @@
 //! the replicas, and can wait for a frozen DataNode for ever.
 
 mod attributes;
+mod close;
 mod download;
 mod rpc;
 mod trash;
@@ -334,7 +335,7 @@ impl FileSystem for Hdfs {
         let request =
             |file: &str| GetBlockLocations { path: file.into(), offset: 0, length: i64::MAX as u64 };
         let stored = |answer: BlockLocations| {
-            let LocatedBlocks { file_length, blocks } = answer.file.unwrap_or_default();
+            let LocatedBlocks { file_length, blocks, .. } = answer.file.unwrap_or_default();
             let ends = blocks.iter().skip(1).map(|next| next.offset).chain([file_length]);
             let hosts = |block: &LocatedBlock| {
                 block.nodes.iter().flat_map(|node| &node.id).map(|id| id.name.clone()).collect()

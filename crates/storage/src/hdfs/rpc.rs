@@ -136,6 +136,10 @@ pub struct LocatedBlocks {
     pub file_length: u64,
     #[prost(message, repeated, tag = "2")]
     pub blocks: Vec<LocatedBlock>,
+    #[prost(bool, tag = "3")]
+    pub is_open: bool,
+    #[prost(bool, tag = "5")]
+    pub is_last_block_complete: bool,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -24,6 +24,7 @@ pub(super) struct Upload {
     access: Access,
     writer: Writer,
     pending: Vec<u8>,
+    length: u64,
 }
 
 enum Writer {
@@ -64,12 +65,15 @@ impl Unconfirmed {
 impl Upload {
     pub fn new(hdfs: &Hdfs, path: &str, access: Access, writer: FileWriter) -> Upload {
         let writer = Writer::Native(Box::new(writer), Some(Unconfirmed::default()));
-        Upload { hdfs: hdfs.clone(), path: path.into(), access, writer, pending: Vec::new() }
+        Upload { hdfs: hdfs.clone(), path: path.into(), access, writer, pending: Vec::new(), length: 0 }
     }
 
     /// Passes the pending bytes on, and then closes the file if `is_last`.
     fn send(&mut self, is_last: bool) -> io::Result<()> {
-        let (hdfs, lot) = (&self.hdfs, std::mem::replace(&mut self.pending, Vec::with_capacity(LOT)));
+        let (hdfs, lot) = (
+            &self.hdfs,
+            std::mem::replace(&mut self.pending, Vec::with_capacity(if is_last { 0 } else { LOT })),
+        );
         let java = match std::mem::replace(&mut self.writer, Writer::Failed) {
             Writer::Failed => return Err(io::Error::other(error!(Storage, "an earlier write failed"))),
             Writer::Java(mut java) => java.write_all(&lot).map(|()| java)?,
@@ -77,9 +81,13 @@ impl Upload {
                 let finished =
                     || hdfs.ask(hdfs.client.read(&self.path)).map_or(0, |file| file.file_length() as u64);
                 kept.take_if(|kept| kept.keep(&lot, finished).is_err());
-                let sent = hdfs
-                    .transfer(native.write_bytes(lot.into()))
-                    .and_then(|_| if is_last { hdfs.transfer(native.close()) } else { Ok(()) });
+                let sent = hdfs.transfer(native.write_bytes(lot.into())).and_then(|_| {
+                    if is_last {
+                        hdfs.transfer(hdfs.close(&mut native, &self.path, self.length))
+                    } else {
+                        Ok(())
+                    }
+                });
                 match (sent, kept) {
                     (Err(cause), Some(kept)) if is_passing(&cause) => {
                         self.hand_over(kept).map_err(|also| {
@@ -137,6 +145,7 @@ impl Write for Upload {
         if self.pending.len() + bytes.len() > LOT {
             self.flush()?;
         }
+        self.length += bytes.len() as u64;
         self.pending.write(bytes)
     }
 
