@@ -45,6 +45,14 @@ pub fn busy_time() -> Duration {
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
+/// That of standard output, in characters, if it is a terminal that knows.
+pub fn terminal_width() -> Option<usize> {
+    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: `size` is valid for writing, and is what this request fills.
+    unsafe { libc::ioctl(libc::STDOUT_FILENO, libc::TIOCGWINSZ, &mut size) };
+    Some(size.ws_col.into()).filter(|&columns| columns > 0)
+}
+
 /// Whether a signal is set to be ignored, as `nohup` sets SIGHUP.
 pub fn ignores(signal: libc::c_int) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and without a new action the call only reads the current one.

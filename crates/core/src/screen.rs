@@ -2,10 +2,13 @@
 
 use unicode_width::UnicodeWidthStr;
 
+use crate::machine::terminal_width;
 use crate::text::{count, printable};
 
 const MOST_ROWS: usize = 40;
 const WIDEST: usize = 60;
+const NARROWEST: usize = 12;
+const GAP: &str = "  ";
 
 #[derive(Default)]
 pub struct Screen {
@@ -28,32 +31,68 @@ impl Screen {
         if self.room() > 0 { self.rows.push(values.map(cell).collect()) } else { self.left_out += 1 }
     }
 
-    /// Columns of numbers stand to the right.
+    /// As wide as the terminal at most.
     pub fn render(self) -> String {
+        self.render_within(terminal_width().unwrap_or(usize::MAX))
+    }
+
+    /// Columns of numbers stand to the right, and are never cut.
+    fn render_within(self, width: usize) -> String {
         let lines = || self.names.iter().chain(&self.rows);
-        let layout: Vec<_> = (0..lines().map(Vec::len).max().unwrap_or(0))
-            .map(|column| {
-                let is_number =
-                    |row: &Vec<String>| row.get(column).is_none_or(|cell| is_number_or_null(cell));
-                let width = lines().filter_map(|line| Some(line.get(column)?.width())).max().unwrap_or(0);
-                (width, !self.rows.is_empty() && self.rows.iter().all(is_number))
-            })
-            .collect();
-        let ruler =
-            self.names.is_some().then(|| layout.iter().map(|&(width, _)| "-".repeat(width)).collect());
+        let column = |index: usize| Column {
+            width: lines().filter_map(|line| Some(line.get(index)?.width())).max().unwrap_or(0),
+            is_number: !self.rows.is_empty()
+                && self.rows.iter().all(|row| row.get(index).is_none_or(|cell| is_number_or_null(cell))),
+        };
+        let all = Vec::from_iter((0..lines().map(Vec::len).max().unwrap_or(0)).map(column));
+        let shown = fitted(&all, width);
+        let ruler = self.names.is_some().then(|| shown.iter().map(|column| "-".repeat(column.width)).collect());
         let mut text = String::new();
         for line in self.names.iter().chain(&ruler).chain(&self.rows) {
-            let pad = |(cell, &(width, is_number)): (&String, &(usize, bool))| {
-                let padding = " ".repeat(width - cell.width());
-                if is_number { padding + cell } else { format!("{cell}{padding}") }
-            };
-            text.extend([line.iter().zip(&layout).map(pad).collect::<Vec<_>>().join("  ").trim_end(), "\n"]);
+            let cells = Vec::from_iter(line.iter().zip(&shown).map(|(cell, column)| column.show(cell)));
+            text.extend([cells.join(GAP).trim_end(), "\n"]);
         }
-        if self.left_out > 0 {
-            text += &format!("… and {}; -o or a pipe takes them all\n", count(self.left_out, "more row"));
+        let missing = [(self.left_out, "more row"), (all.len() - shown.len(), "more column")];
+        let missing = Vec::from_iter(missing.into_iter().filter(|(more, _)| *more > 0).map(|(more, what)| count(more, what)));
+        if !missing.is_empty() {
+            text += &format!("… and {}; -o or a pipe takes them all\n", missing.join(" and "));
         }
         text
     }
+}
+
+#[derive(Clone, Copy)]
+struct Column {
+    width: usize,
+    is_number: bool,
+}
+
+impl Column {
+    fn cut_to(self, most: usize) -> Column {
+        Column { width: if self.is_number { self.width } else { self.width.min(most) }, ..self }
+    }
+
+    fn show(&self, cell: &str) -> String {
+        let mut cell = cell.to_owned();
+        if cell.width() > self.width {
+            while cell.width() >= self.width && cell.pop().is_some() {}
+            cell.push('…');
+        }
+        let padding = " ".repeat(self.width.saturating_sub(cell.width()));
+        if self.is_number { padding + &cell } else { cell + &padding }
+    }
+}
+
+/// The widest text is cut first. If that is not enough, the last columns are left out.
+fn fitted(columns: &[Column], width: usize) -> Vec<Column> {
+    let fits = |columns: &[Column], most: usize| {
+        columns.iter().map(|column| column.cut_to(most).width + GAP.len()).sum::<usize>().saturating_sub(GAP.len()) <= width
+    };
+    let shown = (2..=columns.len()).take_while(|&shown| fits(&columns[..shown], NARROWEST)).last();
+    let shown = &columns[..shown.unwrap_or(columns.len().min(1))];
+    let widest = shown.iter().map(|column| column.width).max().unwrap_or(0);
+    let most = (NARROWEST..=widest).rfind(|&most| fits(shown, most)).unwrap_or(NARROWEST);
+    shown.iter().map(|column| column.cut_to(most)).collect()
 }
 
 fn is_number_or_null(cell: &str) -> bool {
@@ -66,5 +105,24 @@ fn cell(value: impl AsRef<[u8]>) -> String {
     match text.char_indices().nth(WIDEST) {
         Some((end, _)) => printable(&text[..end], "") + "…",
         None => printable(&text, ""),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(width: usize) -> String {
+        let mut screen = Screen::default();
+        screen.name_columns(["name", "amount", "note"].iter());
+        screen.push(["名前がとても長い人です", "1234567890.12345", "short"].iter());
+        screen.render_within(width)
+    }
+
+    #[test]
+    fn text_is_cut_and_then_columns_are_left_out() {
+        assert!(shown(47).ends_with("\n名前がとても長い人です  1234567890.12345  short\n"));
+        assert!(shown(40).ends_with("\n名前がとても長…  1234567890.12345  short\n"));
+        assert!(shown(31).ends_with("\n名前がとても…  1234567890.12345\n… and 1 more column; -o or a pipe takes them all\n"));
     }
 }
