@@ -10,6 +10,7 @@ import headline
 import locality
 import nested
 import nightly
+import ranges
 import spark
 import tpcds
 import tpch
@@ -147,8 +148,9 @@ SUITES: dict[str, tuple[Callable[[int, int], None], int, int]] = {
     "tpch": (partial(tpch.suite, "text"), 1, 3),
     "parquet": (parquet, 1, 3),
     "orc": (partial(tpch.suite, "orc"), 1, 1),
-    "tpcds": (partial(tpcds.suite, "parquet"), 1, 1),
+    "tpcds": (partial(tpcds.suite, "parquet"), 10, 1),
     "tpcds-text": (partial(tpcds.suite, "text"), 1, 1),
+    "ranges": (ranges.suite, 1, 3),
     "nested": (nested.suite, 1, 3),
     "growth": (growth, 10, 3),
     "cluster": (cluster.against_java, 4, 1),

@@ -6,7 +6,7 @@ import subprocess
 
 import duckdb
 from data import FOLDER
-from measure import heading, race, row, timed
+from measure import heading, output_of, race, row, timed
 from tpch import OUT, commands_for, have_same_rows
 
 NULLS_AS_IN_SPARK = """set default_null_order = 'nulls_first_on_asc_last_on_desc';
@@ -51,6 +51,8 @@ def tables(scale: float, form: str) -> tuple[str, str]:
 
 
 def in_duckdbs_words(query: str) -> str:
+    # DuckDB divides decimals as doubles, in which equal ratios may differ and so get different ranks.
+    query = re.sub(r"(?i)order by (\w+_ratio)\b", r"order by round(\1, 13)", query)
     return re.sub(r"(?i)\b(returns|at)\b(?=\s*[,)\n]|\s+(?:from|as)\b)", r'"\1"', query.replace("`", '"'))
 
 
@@ -67,15 +69,18 @@ def suite(form: str, scale: int, repeats: int) -> None:
         if not have_same_rows(OUT / "ours.tsv", OUT / "theirs.tsv"):
             raise SystemExit(f"query {name} {flags} gives other rows than DuckDB: compare the files in {OUT}")
 
-    columns = ("Query", "mrjoin s", "DuckDB s", "DuckDB / mrjoin", "With `--memory 256m`: s", "Peak MiB")
+    columns = ("Query", "mrjoin s", "DuckDB s", "DuckDB / mrjoin", "Peak MiB with `--memory 256m`")
     heading(f"TPC-DS from {form}, scale factor {scale}", *columns)
+    # The first query would otherwise bring the files into the page cache for its peer.
+    output_of(f"cat {FOLDER}/tpcds-sf{scale}/*.{'tsv' if form == 'text' else form} >/dev/null")
     ratios = []
     for name, query in queries().items():
         ours, theirs = race(commands(query), repeats).values()
         check(name, query, "")
-        bounded = timed(commands(query, "--memory 256m")["mrjoin"])
-        check(name, query, "--memory 256m")
+        peak = ""
+        if scale == 1:
+            peak = f"{timed(commands(query, '--memory 256m')['mrjoin']).peak_mib:.0f}"
+            check(name, query, "--memory 256m")
         ratios.append(theirs.seconds / ours.seconds)
-        figures = (ours.seconds, theirs.seconds, ratios[-1], bounded.seconds)
-        row(name, *(f"{figure:.2f}" for figure in figures), f"{bounded.peak_mib:.0f}")
-    row("Geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}", "", "")
+        row(name, *(f"{figure:.2f}" for figure in (ours.seconds, theirs.seconds, ratios[-1])), peak)
+    row("Geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}", "")

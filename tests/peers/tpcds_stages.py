@@ -30,7 +30,10 @@ def rows(query, file, *command):
     with open(file, "w") as output:
         arguments = ["mrjoin", *command, "-e", declarations + query, "--output-delimiter", "tab"]
         ran = subprocess.run(arguments, stdout=output, stderr=subprocess.PIPE, text=True, check=False)
-    assert ran.returncode == 0, f"{query}\n{ran.stderr}"
+    # At a small scale a count may be 0.
+    if "division by zero" in ran.stderr:
+        Path(file).write_text("division by zero")
+    assert ran.returncode == 0 or "division by zero" in ran.stderr, f"{query}\n{ran.stderr}"
     return ran.stderr
 
 

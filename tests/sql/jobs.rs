@@ -95,9 +95,11 @@ fn a_large_order_by_is_sorted_in_ranges() {
     dir.sh(r#"seq 90000 | awk '{ key = $1 * 7919 % 30011; print ($1 % 50 ? key : "") "\t" sprintf("%0" (key % 9 ? 6 : 150) "d", key) "\t" $1 }' >t"#).ok();
     for order in ["int(k) desc nulls first, n", "v, int(n) desc", "int(k) % 2, n"] {
         dir.write("query.sql", format!("select n, v from 't' t(k, v, n) order by {order}"));
-        let submit = format!("mrjoin submit --in-process --fs file:/// -f query.sql --reducers 5 {SPLIT}=1000000");
+        let submit =
+            format!("mrjoin submit --in-process --fs file:/// -f query.sql --reducers 5 {SPLIT}=1000000");
         dir.sh(&format!("mrjoin run -f query.sql >expected; {submit} -o out; cat out/part-* | cmp - expected; {submit} | cmp - expected")).ok();
-        dir.sh("for part in out/part-*; do (( $(wc -l <$part) < 27000 )); done; ls out/part-* | wc -l").prints("5\n");
+        dir.sh("for part in out/part-*; do (( $(wc -l <$part) < 27000 )); done; ls out/part-* | wc -l")
+            .prints("5\n");
     }
 }
 
@@ -120,11 +122,21 @@ fn rollups_distinct_counts_and_medians_are_shared_among_tasks() {
 fn a_task_asks_the_namenode_once_about_each_exchanged_file() {
     let dir = dir();
     dir.write("query.sql", "select k, count(*) from 'l' t(k, v) group by k");
-    dir.sh(&format!("{}; hadoop fs -mkdir -p $H; hadoop fs -put l $H; sed -i \"s:'l':'$H/l':\" query.sql", numbered_tables(3000))).ok();
-    dir.sh(&format!("mrjoin submit --local -f query.sql -o $H/out --reducers 5 {SPLIT}=30000 --report report.json")).ok();
-    let (files, fetches) = (jobs(&dir)[0]["job"]["mappers"].as_u64().unwrap(), jobs(&dir)[1]["fetches"].as_u64().unwrap());
+    dir.sh(&format!(
+        "{}; hadoop fs -mkdir -p $H; hadoop fs -put l $H; sed -i \"s:'l':'$H/l':\" query.sql",
+        numbered_tables(3000)
+    ))
+    .ok();
+    dir.sh(&format!(
+        "mrjoin submit --local -f query.sql -o $H/out --reducers 5 {SPLIT}=30000 --report report.json"
+    ))
+    .ok();
+    let (files, fetches) =
+        (jobs(&dir)[0]["job"]["mappers"].as_u64().unwrap(), jobs(&dir)[1]["fetches"].as_u64().unwrap());
     assert!(files > 1 && fetches == 5 * files);
-    dir.sh(&format!("grep -cP \"src=$H/[^/]*/stage-1-1/part-m\" {NAMENODE_LOG}")).prints(&format!("{fetches}\n"));
+    // Hadoop's committer asks too, before it moves a file there.
+    dir.sh(&format!("grep -cP \"src=$H/[^/]*/stage-1-1/part-m\" {NAMENODE_LOG}"))
+        .prints(&format!("{}\n", fetches + files));
 }
 
 #[test]
@@ -132,7 +144,9 @@ fn a_task_asks_the_namenode_once_about_each_exchanged_file() {
 fn a_bad_row_is_no_reason_to_run_a_stage_again() {
     let dir = dir();
     dir.sh(r#"(echo k,v; seq 900 | sed 's/$/,"plain"/'; echo 1,2,3) >t.csv"#).ok();
-    let submit = format!("mrjoin submit --local --fs file:/// -e \"select k, length(v) from 't.csv'\" -o out {SPLIT}=3000");
+    let submit = format!(
+        "mrjoin submit --local --fs file:/// -e \"select k, length(v) from 't.csv'\" -o out {SPLIT}=3000"
+    );
     let said = dir.sh(&submit).fails(4, "3 columns where the table has 2").stderr;
     assert_eq!(said.matches("running job_").count(), 1, "{said}");
 }
@@ -288,7 +302,9 @@ fn a_star_of_ten_terabytes_has_a_bounded_plan() {
         .ok();
     let (jobs, figure) = (jobs(&dir), |stage: &Value, name: &str| stage["job"][name].as_u64().unwrap());
     assert_eq!(
-        Vec::from_iter(jobs.iter().map(|stage| [figure(stage, "mappers"), stage["fetches"].as_u64().unwrap()])),
+        Vec::from_iter(
+            jobs.iter().map(|stage| [figure(stage, "mappers"), stage["fetches"].as_u64().unwrap()])
+        ),
         [[932, 0], [1, 0], [3726, 1], [1000, 4_658_000]],
         "{jobs:#?}"
     );

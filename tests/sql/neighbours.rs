@@ -16,7 +16,7 @@ fn submit(statements: &str, flags: &str) -> String {
 }
 
 fn has_sums(dir: &Dir, sums: &str) {
-    let sum = "for table in a b c; do hadoop fs -cat \"$H/$table/*\" | awk '{ sum += $1 } END { print sum }'; done | xargs";
+    let sum = "for table in a b c; do hadoop fs -cat \"$H/$table/[op]*\" | awk '{ sum += $1 } END { print sum }'; done | xargs";
     dir.sh(sum).prints(&format!("{sums}\n"));
 }
 
@@ -33,10 +33,16 @@ fn statements_share_one_job_and_none_takes_effect_after_a_failure() {
     let (_turn, dir) = (yarn_turn(), with_tables());
     assert_eq!(jobs_in(&dir.sh(&submit(CHAIN, "--strategy map")).ok()), 1);
     has_sums(&dir, "5050 100 101");
-    let failed = dir.sh(&submit(SECOND_FAILS, "--strategy map")).fails(4, "statement 6 (INSERT b)").says("division by zero");
+    let failed = dir
+        .sh(&submit(SECOND_FAILS, "--strategy map"))
+        .fails(4, "statement 6 (INSERT b)")
+        .says("division by zero");
     assert_eq!(jobs_in(&failed), 1);
     has_sums(&dir, "200 100 101");
-    dir.sh(&format!("{NOTHING_LEFT}; hadoop fs -ls -C '/tmp/hadoop-yarn/staging/hadoop/.mrjoin-*' 2>/dev/null || true")).prints("");
+    dir.sh(&format!(
+        "{NOTHING_LEFT}; hadoop fs -ls -C '/tmp/hadoop-yarn/staging/hadoop/.mrjoin-*' 2>/dev/null || true"
+    ))
+    .prints("");
 }
 
 #[test]
@@ -71,7 +77,8 @@ fn independent_inserts_run_side_by_side_and_take_effect_in_turn() {
         hadoop "$@"; code=$?; [[ $* != *"mrjoin stage 3"* ]] || touch $GATE/3-ended; exit $code"#,
     );
     let script = submit(SECOND_FAILS, "--local --streaming-jar $STREAMING");
-    dir.sh(&format!("chmod +x gate/bin/hadoop; GATE=$PWD/asked HADOOP_HOME=gate {script}")).fails(4, "statement 6 (INSERT b)");
+    dir.sh(&format!("chmod +x gate/bin/hadoop; GATE=$PWD/asked HADOOP_HOME=gate {script}"))
+        .fails(4, "statement 6 (INSERT b)");
     assert!(dir.path("asked/3-ended").exists());
     has_sums(&dir, "200 100 101");
     dir.sh("hadoop fs -ls -C \"$H/.mrjoin-*\" 2>/dev/null || true").prints("");

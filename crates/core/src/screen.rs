@@ -46,14 +46,17 @@ impl Screen {
         };
         let all = Vec::from_iter((0..lines().map(Vec::len).max().unwrap_or(0)).map(column));
         let shown = fitted(&all, width);
-        let ruler = self.names.is_some().then(|| shown.iter().map(|column| "-".repeat(column.width)).collect());
+        let ruler =
+            self.names.is_some().then(|| shown.iter().map(|column| "-".repeat(column.width)).collect());
         let mut text = String::new();
         for line in self.names.iter().chain(&ruler).chain(&self.rows) {
             let cells = Vec::from_iter(line.iter().zip(&shown).map(|(cell, column)| column.show(cell)));
             text.extend([cells.join(GAP).trim_end(), "\n"]);
         }
         let missing = [(self.left_out, "more row"), (all.len() - shown.len(), "more column")];
-        let missing = Vec::from_iter(missing.into_iter().filter(|(more, _)| *more > 0).map(|(more, what)| count(more, what)));
+        let missing = Vec::from_iter(
+            missing.into_iter().filter(|(more, _)| *more > 0).map(|(more, what)| count(more, what)),
+        );
         if !missing.is_empty() {
             text += &format!("… and {}; -o or a pipe takes them all\n", missing.join(" and "));
         }
@@ -86,7 +89,12 @@ impl Column {
 /// The widest text is cut first. If that is not enough, the last columns are left out.
 fn fitted(columns: &[Column], width: usize) -> Vec<Column> {
     let fits = |columns: &[Column], most: usize| {
-        columns.iter().map(|column| column.cut_to(most).width + GAP.len()).sum::<usize>().saturating_sub(GAP.len()) <= width
+        columns
+            .iter()
+            .map(|column| column.cut_to(most).width + GAP.len())
+            .sum::<usize>()
+            .saturating_sub(GAP.len())
+            <= width
     };
     let shown = (2..=columns.len()).take_while(|&shown| fits(&columns[..shown], NARROWEST)).last();
     let shown = &columns[..shown.unwrap_or(columns.len().min(1))];
@@ -123,6 +131,8 @@ mod tests {
     fn text_is_cut_and_then_columns_are_left_out() {
         assert!(shown(47).ends_with("\n名前がとても長い人です  1234567890.12345  short\n"));
         assert!(shown(40).ends_with("\n名前がとても長…  1234567890.12345  short\n"));
-        assert!(shown(31).ends_with("\n名前がとても…  1234567890.12345\n… and 1 more column; -o or a pipe takes them all\n"));
+        assert!(shown(31).ends_with(
+            "\n名前がとても…  1234567890.12345\n… and 1 more column; -o or a pipe takes them all\n"
+        ));
     }
 }

@@ -5,10 +5,10 @@
 
 use std::hint::black_box;
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
 use arrow::datatypes::DataType;
 use hashbrown::HashTable;
-use mrjoin_values::column::{nulls_of, values};
+use mrjoin_values::column::{self, nulls_of, values};
 use mrjoin_values::keys;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -43,6 +43,11 @@ struct LongValues {
     bytes: Vec<u8>,
 }
 
+/// Those whose values are not in their views.
+fn long_rows(strings: &BinaryViewArray) -> Vec<u32> {
+    column::positions(&column::test(strings.views(), |view| view as u32 > 12))
+}
+
 impl LongValues {
     fn find(&self, hash: u64, value: &[u8]) -> Option<u64> {
         let is_it = |&(own, start): &(u64, usize)| {
@@ -54,22 +59,29 @@ impl LongValues {
         self.table.find(hash, is_it).map(|&(_, start)| start as u64)
     }
 
-    /// Reads the places of a batch's values in short loops, so that the cache's misses overlap.
-    fn warm(&self, columns: &[ArrayRef]) {
-        let strings = columns.iter().filter_map(|column| column.as_binary_view_opt());
-        for strings in strings.filter(|_| self.table.len() > CACHED_SLOTS) {
-            let hashes =
-                Vec::from_iter(strings.iter().flatten().filter(|value| value.len() > 12).map(xxh3_64));
-            let start_of =
-                |hash: u64| self.table.find(hash, |&(own, _)| own == hash).map(|&(_, start)| start);
-            let starts = Vec::from_iter(hashes.into_iter().filter_map(start_of));
-            let further_on = |start: usize| self.bytes[(start + 48).min(self.bytes.len() - 1)];
-            black_box(starts.into_iter().fold(0, |all, start| all ^ self.bytes[start] ^ further_on(start)));
+    /// The hash of each of a batch's long strings, column after column. Their places are read here, in short loops,
+    /// so that the cache's misses overlap.
+    fn hashes(&self, columns: &[ArrayRef]) -> std::vec::IntoIter<u64> {
+        let mut hashes = Vec::new();
+        for strings in columns.iter().filter_map(|column| column.as_binary_view_opt()) {
+            let (first, long) = (hashes.len(), long_rows(strings));
+            // A sum of their first bytes fetches many values at a time, where hashing would wait for each.
+            black_box(long.iter().fold(0, |all, &row| all ^ strings.value(row as usize)[0]));
+            hashes.extend(long.iter().map(|&row| xxh3_64(strings.value(row as usize))));
+            if self.table.len() > CACHED_SLOTS {
+                let start_of =
+                    |&hash: &u64| self.table.find(hash, |&(own, _)| own == hash).map(|&(_, start)| start);
+                let starts = Vec::from_iter(hashes[first..].iter().filter_map(start_of));
+                let further_on = |start: usize| self.bytes[(start + 48).min(self.bytes.len() - 1)];
+                black_box(
+                    starts.into_iter().fold(0, |all, start| all ^ self.bytes[start] ^ further_on(start)),
+                );
+            }
         }
+        hashes.into_iter()
     }
 
-    fn number(&mut self, value: &[u8]) -> u64 {
-        let hash = xxh3_64(value);
+    fn number(&mut self, hash: u64, value: &[u8]) -> u64 {
         self.find(hash, value).unwrap_or_else(|| {
             let start = self.bytes.len();
             self.bytes.extend_from_slice(&value.len().to_le_bytes());
@@ -103,7 +115,14 @@ impl Packing {
         Packing { width: end.div_ceil(64).max(1), places }
     }
 
-    fn pack(&self, columns: &[ArrayRef], rows: usize, mut number_of: impl FnMut(&[u8]) -> u64) -> Vec<u64> {
+    /// `hashes` are those of the long strings. `number_of` takes a hash and its value.
+    fn pack(
+        &self,
+        columns: &[ArrayRef],
+        rows: usize,
+        mut hashes: impl Iterator<Item = u64>,
+        mut number_of: impl FnMut(u64, &[u8]) -> u64,
+    ) -> Vec<u64> {
         let mut words = vec![0; rows * self.width];
         for (column, &(bit, null_bit)) in columns.iter().zip(&self.places) {
             let mut field = Field { words: &mut words, width: self.width, column, bit };
@@ -123,10 +142,14 @@ impl Packing {
                     // A short value's view is its length and its bytes.
                     field.put(strings.views().iter().enumerate().map(|(row, &view)| match view as u32 {
                         ..=12 => [view as u64, (view >> 64) as u64],
-                        _ => [u64::MAX, number_of(strings.value(row))],
+                        _ => [u64::MAX, number_of(hashes.next().expect("each has one"), strings.value(row))],
                     }));
                 }
-                _ => field.put(keys::comparable_values(column).iter().map(|row| [number_of(row.data())])),
+                _ => field.put(
+                    keys::comparable_values(column)
+                        .iter()
+                        .map(|row| [number_of(xxh3_64(row.data()), row.data())]),
+                ),
             }
             if let Some((nulls, bit)) = nulls_of(column).zip(null_bit) {
                 (!nulls.inner())
@@ -201,16 +224,17 @@ impl KeyTable {
 
     /// The number of each row's key, and the rows whose keys were new. The columns must be canonical.
     pub fn insert(&mut self, columns: &[ArrayRef], rows: usize) -> (Vec<u32>, Vec<u32>) {
-        self.long_values.warm(columns);
-        let words = self.packing.pack(columns, rows, |value| self.long_values.number(value));
+        let hashes = self.long_values.hashes(columns);
+        let words =
+            self.packing.pack(columns, rows, hashes, |hash, value| self.long_values.number(hash, value));
         with_width!(self.packing.width, width => self.insert_packed(&words, width))
     }
 
     pub fn look_up(&self, columns: &[ArrayRef], rows: usize) -> Vec<u32> {
-        self.long_values.warm(columns);
-        let words = self
-            .packing
-            .pack(columns, rows, |value| self.long_values.find(xxh3_64(value), value).unwrap_or(u64::MAX));
+        let hashes = self.long_values.hashes(columns);
+        let words = self.packing.pack(columns, rows, hashes, |hash, value| {
+            self.long_values.find(hash, value).unwrap_or(u64::MAX)
+        });
         with_width!(self.packing.width, width => self.look_up_packed(&words, width))
     }
 
@@ -295,7 +319,7 @@ impl KeyTable {
 
 #[cfg(test)]
 mod tests {
-    use mrjoin_values::{Strings, column};
+    use mrjoin_values::Strings;
 
     use super::*;
 

@@ -116,9 +116,13 @@ impl Spool {
 
     /// The partition of each row, by its canonical keys. Each `level` parts the rows that the one before kept together.
     pub fn places(&self, keys: &[ArrayRef], rows: usize, level: u64) -> Vec<u32> {
+        self.places_by(keys::hashes(keys, rows), level)
+    }
+
+    pub fn places_by(&self, hashes: Vec<u64>, level: u64) -> Vec<u32> {
         let place =
             |hash: u64| (((keys::mix(hash, level) >> 32) * self.partitions.len() as u64) >> 32) as u32;
-        keys::hashes(keys, rows).into_iter().map(place).collect()
+        hashes.into_iter().map(place).collect()
     }
 
     pub fn scatter(&self, batch: &Batch, places: &[u32]) -> Result<()> {

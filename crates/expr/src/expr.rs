@@ -146,6 +146,15 @@ impl Call {
             Op::Arithmetic(Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Multiply) => {
                 !matches!(self.ty, Type::Double | Type::Float | Type::Decimal(..38, _))
             }
+            Op::Arithmetic(Arithmetic::Divide)
+                if matches!(self.ty, Type::Double | Type::Decimal(..38, _)) =>
+            {
+                let is_not_zero = |own: &Scalar| {
+                    own.as_integer().is_some_and(|own| own != 0)
+                        || own.as_double().is_some_and(|own| own != 0.0)
+                };
+                !self.args[1].as_literal().is_some_and(is_not_zero)
+            }
             Op::Arithmetic(_) => true,
             Op::Cast(_) => !crate::kernels::cast::always_succeeds(self.args[0].ty(), &self.ty),
             Op::Function(function) => function.can_fail,

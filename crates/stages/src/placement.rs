@@ -127,10 +127,10 @@ impl Stager<'_> {
     fn aggregate(
         &mut self,
         input: Fragment,
-        Grouping { keys, aggregates, .. }: Grouping,
+        Grouping { keys, aggregates, is_partial }: Grouping,
         plan: Plan,
     ) -> Result<Fragment> {
-        if input.has_together(&keys) {
+        if is_partial || input.has_together(&keys) {
             return Ok(input.then(plan));
         }
         let (partial, merging) = split(aggregates, self.typing);

@@ -45,6 +45,11 @@ impl Groups {
         if self.width() == 0 { 1 } else { self.table.count() }
     }
 
+    /// It is 0 if their keys are places in an array.
+    pub fn hashed_count(&self) -> usize {
+        if self.table.is_dense() { 0 } else { self.table.count() }
+    }
+
     pub fn add(&mut self, batch: &Batch) -> Result<()> {
         let keys = Batch::new(canonical_keys(batch, &Vec::from_iter(0..self.width())), batch.rows);
         let (numbers, new_rows) = if self.width() == 0 {

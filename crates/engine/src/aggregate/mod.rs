@@ -7,23 +7,27 @@ mod collect;
 mod groups;
 mod numbering;
 mod numbers;
+mod overlap;
 mod pick;
 
 use mrjoin_core::error::Result;
 use mrjoin_core::parallel::lock;
 use mrjoin_expr::{Aggregate, Column, Expr};
 use mrjoin_planner::plan::{Grouping, Plan};
-use mrjoin_values::{BATCH_ROWS, Batch};
+use mrjoin_values::{BATCH_ROWS, Batch, keys};
 
 pub use self::accumulator::accumulator;
 use self::groups::Groups;
+use self::overlap::Overlap;
 use crate::execution::{Execution, canonical_keys, positions};
 use crate::spool::{Chunk, Spool};
 use crate::workers::{Emit, states};
 
-const PARTITIONS: usize = 32;
+const PARTITIONS: usize = 64;
 /// So few groups are merged by one worker.
 const FEW_GROUPS: usize = 20_000;
+/// A hash table of more is outside the caches.
+const CACHED_GROUPS: usize = 1 << 16;
 /// Partitions that still do not fit at this level hold a few huge groups.
 const LAST_LEVEL: u64 = 4;
 
@@ -32,6 +36,7 @@ struct Aggregation<'a> {
     keys: &'a [Column],
     /// Those that take the results of the plan's own.
     merging: Vec<Aggregate>,
+    overlap: Overlap,
     emit: &'a Emit<'a>,
 }
 
@@ -43,6 +48,7 @@ pub fn run(execution: &Execution, plan: &Plan, grouping: &Grouping, emit: &Emit)
         execution,
         keys,
         merging: aggregates.iter().zip(&columns).map(|(own, column)| own.merging(column.expr())).collect(),
+        overlap: Overlap::default(),
         emit: &|worker, batch| emit(worker, batch.select(&given)),
     };
     // An argument that several aggregates have is evaluated once.
@@ -67,7 +73,10 @@ pub fn run(execution: &Execution, plan: &Plan, grouping: &Grouping, emit: &Emit)
         let (groups, has_handed_over) = &mut *lock(&workers[worker]);
         evaluator.project(&batch, &mut |part| {
             groups.add(&part)?;
-            if groups.fits() {
+            let is_better_fresh = !grouping.is_partial
+                && groups.hashed_count() > CACHED_GROUPS
+                && aggregation.overlap.is_slight();
+            if groups.fits() && !is_better_fresh {
                 return Ok(());
             }
             *has_handed_over = true;
@@ -110,7 +119,11 @@ impl Aggregation<'_> {
         let keys = Vec::from_iter(0..self.keys.len());
         let mut parts = results.chunks(8 * results.rows_for_a_batch());
         parts.try_for_each(|part| {
-            spool.scatter(&part, &spool.places(&canonical_keys(&part, &keys), part.rows, level))
+            let hashes = keys::hashes(&canonical_keys(&part, &keys), part.rows);
+            if level == 1 {
+                self.overlap.note(&hashes);
+            }
+            spool.scatter(&part, &spool.places_by(hashes, level))
         })
     }
 

@@ -48,6 +48,10 @@ impl Numbering {
         }
     }
 
+    pub fn is_dense(&self) -> bool {
+        matches!(self.table, Table::Dense(_))
+    }
+
     pub fn bytes(&self) -> usize {
         match &self.table {
             Table::Hashed(table) => table.bytes(),
@@ -163,7 +167,7 @@ mod tests {
             let batch = Batch::new(vec![column::of_options(keys.to_vec())], keys.len());
             let (numbers, new_rows) = numbering.insert(&batch, &known);
             known.push(batch.take(&UInt32Array::from(new_rows)));
-            (numbers, matches!(numbering.table, Table::Dense(_)))
+            (numbers, numbering.is_dense())
         };
         assert_eq!(insert(&[None]), (vec![0], false));
         assert_eq!(insert(&[Some(7), None, Some(7)]), (vec![1, 0, 1], true));

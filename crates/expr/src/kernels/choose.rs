@@ -1,7 +1,7 @@
 //! Puts the results of a CASE's branches together.
 
 use arrow::array::{Array, ArrayRef};
-use mrjoin_values::column::{self, Native, nulls_at, nulls_of, values};
+use mrjoin_values::column::{self, Native, nulls_of, values};
 use mrjoin_values::with_native;
 
 use super::Operand;
@@ -28,16 +28,19 @@ pub fn merge(branches: &[Branch], rows: usize) -> ArrayRef {
 
 fn scatter<T: Native>(branches: &[Branch], rows: usize) -> ArrayRef {
     let mut merged = vec![T::default(); rows];
-    let mut missing = Vec::new();
+    let has_nulls = branches.iter().any(|branch| nulls_of(&branch.values.column).is_some());
+    let mut are_there = vec![false; if has_nulls { rows } else { 0 }];
     for Branch { rows, values: operand } in branches {
-        let own = values::<T>(&operand.column);
+        let (own, nulls) = (values::<T>(&operand.column), nulls_of(&operand.column));
+        if nulls.is_some_and(|nulls| nulls.null_count() == nulls.len()) {
+            continue;
+        }
         for (index, &row) in rows.iter().enumerate() {
             merged[row as usize] = own[operand.slot(index)];
         }
-        if let Some(nulls) = nulls_of(&operand.column) {
-            let is_null = |(index, _): &(usize, &u32)| nulls.is_null(operand.slot(*index));
-            missing.extend(rows.iter().enumerate().filter(is_null).map(|(_, &row)| row as usize));
+        for (index, &row) in rows.iter().enumerate().filter(|_| has_nulls) {
+            are_there[row as usize] = nulls.is_none_or(|nulls| nulls.is_valid(operand.slot(index)));
         }
     }
-    column::of(merged, nulls_at(&missing, rows))
+    column::of(merged, has_nulls.then(|| column::test(&are_there, |is_there| is_there).into()))
 }

@@ -169,7 +169,7 @@ impl FlatDecoder {
                     }
                 };
             let rows = rows as usize;
-            let are_there = if self.is_optional { Hybrid::new(levels, 1, rows)?.bits() } else { None };
+            let are_there = if self.is_optional { Hybrid::new(levels, 1, rows)?.bits()? } else { None };
             let content = match (encoding, are_there.as_ref().map_or(rows, BooleanBuffer::count_set_bits)) {
                 (Encoding::PLAIN, _) | (_, 0) => Content::Plain(Plain { bytes: values, reached: (0, 0) }),
                 (Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY, count) => {
@@ -218,10 +218,12 @@ impl FlatDecoder {
             Content::Codes(hybrid) => hybrid,
         };
         let codes = match wanted.picks {
-            None => hybrid.range(wanted.values.clone()),
-            Some(picks) if picks.len() < wanted.values.len() / 4 => hybrid.pick(wanted.values.start, picks),
+            None => hybrid.range(wanted.values.clone())?,
+            Some(picks) if picks.len() < wanted.values.len() / 4 => {
+                hybrid.pick(wanted.values.start, picks)?
+            }
             Some(picks) => {
-                let all = hybrid.range(wanted.values.clone());
+                let all = hybrid.range(wanted.values.clone())?;
                 picks.iter().map(|&pick| all[pick as usize]).collect()
             }
         };

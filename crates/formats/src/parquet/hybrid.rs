@@ -2,18 +2,23 @@
 
 use std::ops::Range;
 
-use arrow::array::BooleanBufferBuilder;
-use arrow::buffer::BooleanBuffer;
+use arrow::buffer::{BooleanBuffer, Buffer};
 use bytes::Bytes;
 
 use crate::columnar::Decoded;
 use crate::columnar::bits::{read_varint, write_varint};
 
-/// Its runs are found first, so that any value can be had without those before it.
+/// Most runs of one value are this short. They are written with one store, and the surplus is overwritten.
+const SHORT_RUN: usize = 16;
+
+/// Its values can be asked for in their order, and any may be left out.
 pub struct Hybrid {
     bytes: Bytes,
     width: usize,
-    runs: Vec<Run>,
+    count: usize,
+    /// The run that was reached, and the byte at which the next starts.
+    run: Run,
+    next: usize,
 }
 
 struct Run {
@@ -34,67 +39,86 @@ impl Hybrid {
         if width > 32 {
             return Err("a code has more than 32 bits".into());
         }
-        let (mut runs, mut rest, mut end) = (Vec::new(), &bytes[..], 0);
-        while end < count {
-            let header = read_varint(&mut rest)? as usize;
-            let length = (header >> 1).min(count);
-            let (length, content) = if header & 1 == 1 {
-                let start = bytes.len() - rest.len();
-                // The last run may lack its padding.
-                let needed = ((8 * length).min(count - end) * width).div_ceil(8);
-                rest = rest.get(needed..).ok_or("a run is cut short")?;
-                (8 * length, Content::Packed(start))
-            } else {
-                let value = rest.split_off(..width.div_ceil(8)).ok_or("a run is cut short")?;
-                (
-                    length,
-                    Content::Repeated(
-                        value.iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte)),
-                    ),
-                )
-            };
-            runs.push(Run { values: end..count.min(end + length), content });
-            end += length;
-        }
-        Ok(Hybrid { bytes, width, runs })
+        Ok(Hybrid { bytes, width, count, run: Run { values: 0..0, content: Content::Repeated(0) }, next: 0 })
     }
 
-    /// Of a width of one bit. `None` if all are set.
-    pub fn bits(&self) -> Option<BooleanBuffer> {
-        if self.runs.iter().all(|run| matches!(run.content, Content::Repeated(1))) {
-            return None;
+    /// Moves to the run that has a value.
+    #[inline(always)]
+    fn reach(&mut self, value: usize) -> Decoded<()> {
+        while self.run.values.end <= value {
+            let (start, mut rest) = (self.run.values.end, &self.bytes[self.next..]);
+            let header = match rest.split_first() {
+                Some((&short @ ..0x80, after)) => {
+                    rest = after;
+                    short.into()
+                }
+                _ => read_varint(&mut rest)? as usize,
+            };
+            let (at, is_packed) = (self.bytes.len() - rest.len(), header & 1 == 1);
+            // The last run may lack its padding.
+            let length = (header >> 1).saturating_mul(if is_packed { 8 } else { 1 }).min(self.count - start);
+            let bytes = if is_packed { length * self.width } else { self.width }.div_ceil(8);
+            if bytes > rest.len() {
+                return Err("a run is cut short".into());
+            }
+            let content =
+                if is_packed { Content::Packed(at) } else { Content::Repeated(self.packed_at(at, 0)) };
+            (self.run, self.next) = (Run { values: start..start + length, content }, at + bytes);
         }
-        let mut bits = BooleanBufferBuilder::new(self.runs.last().map_or(0, |run| run.values.end));
-        for run in &self.runs {
-            match run.content {
-                Content::Repeated(value) => bits.append_n(run.values.len(), value == 1),
-                Content::Packed(start) => bits.append_packed_range(0..run.values.len(), &self.bytes[start..]),
+        Ok(())
+    }
+
+    /// All values, of a width of one bit. `None` if all are set.
+    pub fn bits(mut self) -> Decoded<Option<BooleanBuffer>> {
+        // Few are unset, so only those are visited.
+        let (mut words, mut are_all_set) = (vec![u64::MAX; self.count / 64 + 2], true);
+        while self.run.values.end < self.count {
+            self.reach(self.run.values.end)?;
+            let Run { values, content } = &self.run;
+            for first in
+                (0..if matches!(content, Content::Repeated(1)) { 0 } else { values.len() }).step_by(64)
+            {
+                let set =
+                    if let Content::Packed(start) = content { self.word_at(start + first / 8) } else { 0 };
+                let unset = !set & (u64::MAX >> 64usize.saturating_sub(values.len() - first));
+                let (word, unset) = ((values.start + first) / 64, u128::from(unset) << (values.start % 64));
+                words[word] &= !(unset as u64);
+                words[word + 1] &= !((unset >> 64) as u64);
+                are_all_set &= unset == 0;
             }
         }
-        Some(bits.finish())
+        words.iter_mut().for_each(|word| *word = word.to_le());
+        Ok((!are_all_set).then(|| BooleanBuffer::new(Buffer::from_vec(words), 0, self.count)))
+    }
+
+    #[inline(always)]
+    fn word_at(&self, start: usize) -> u64 {
+        let rest = &self.bytes[start..];
+        match rest.first_chunk() {
+            Some(word) => u64::from_le_bytes(*word),
+            None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+        }
     }
 
     #[inline(always)]
     fn packed_at(&self, start: usize, index: usize) -> u32 {
         let bit = index * self.width;
-        let rest = &self.bytes[start + bit / 8..];
-        let word = match rest.first_chunk() {
-            Some(word) => u64::from_le_bytes(*word),
-            None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
-        };
-        (word >> (bit % 8) & ((1 << self.width) - 1)) as u32
+        (self.word_at(start + bit / 8) >> (bit % 8) & ((1 << self.width) - 1)) as u32
     }
 
-    fn runs_from(&self, value: usize) -> &[Run] {
-        &self.runs[self.runs.partition_point(|run| run.values.end <= value)..]
-    }
-
-    pub fn range(&self, wanted: Range<usize>) -> Vec<u32> {
-        let mut out = Vec::with_capacity(wanted.len());
-        for run in self.runs_from(wanted.start).iter().take_while(|run| run.values.start < wanted.end) {
-            let own = wanted.start.saturating_sub(run.values.start)
-                ..wanted.end.min(run.values.end) - run.values.start;
-            match run.content {
+    #[inline(always)]
+    pub fn range(&mut self, wanted: Range<usize>) -> Decoded<Vec<u32>> {
+        let mut out = Vec::with_capacity(wanted.len() + SHORT_RUN);
+        while out.len() < wanted.len() {
+            let next = wanted.start + out.len();
+            self.reach(next)?;
+            let Run { values, content } = &self.run;
+            let own = next - values.start..wanted.end.min(values.end) - values.start;
+            match *content {
+                Content::Repeated(value) if own.len() <= SHORT_RUN => {
+                    out.extend_from_slice(&[value; SHORT_RUN]);
+                    out.truncate(out.len() - SHORT_RUN + own.len());
+                }
                 Content::Repeated(value) => out.resize(out.len() + own.len(), value),
                 Content::Packed(start) => {
                     let aligned = own.start.next_multiple_of(8).min(own.end);
@@ -105,27 +129,21 @@ impl Hybrid {
                 }
             }
         }
-        out
+        Ok(out)
     }
 
     /// The values with these numbers, which are in order and counted from `first`.
-    pub fn pick(&self, first: usize, mut picks: &[u32]) -> Vec<u32> {
+    #[inline(always)]
+    pub fn pick(&mut self, first: usize, picks: &[u32]) -> Decoded<Vec<u32>> {
         let mut out = Vec::with_capacity(picks.len());
-        for run in self.runs_from(first) {
-            let count =
-                picks.iter().position(|&pick| first + pick as usize >= run.values.end).unwrap_or(picks.len());
-            let own = picks.split_off(..count).expect("so many are left");
-            match run.content {
-                Content::Repeated(value) => out.resize(out.len() + count, value),
-                Content::Packed(start) => out.extend(
-                    own.iter().map(|&pick| self.packed_at(start, first + pick as usize - run.values.start)),
-                ),
-            }
-            if picks.is_empty() {
-                break;
-            }
+        for number in picks.iter().map(|&pick| first + pick as usize) {
+            self.reach(number)?;
+            out.push(match self.run.content {
+                Content::Repeated(value) => value,
+                Content::Packed(start) => self.packed_at(start, number - self.run.values.start),
+            });
         }
-        out
+        Ok(out)
     }
 }
 
@@ -198,11 +216,19 @@ mod tests {
             };
             let (values, mut bytes): (Vec<u32>, _) = ((0..2003).map(value).collect(), Vec::new());
             encode(&values, width, &mut bytes);
-            let hybrid = Hybrid::new(bytes.into(), width, values.len()).unwrap();
-            for range in [0..2003, 3..5, 49..1500, 2000..2003] {
-                assert_eq!(hybrid.range(range.clone()), values[range]);
+            let whole = || Hybrid::new(bytes.clone().into(), width, values.len()).unwrap();
+            let mut hybrid = whole();
+            for range in [3..5, 49..1500, 2000..2003] {
+                assert_eq!(hybrid.range(range.clone()).unwrap(), values[range]);
             }
-            assert_eq!(hybrid.pick(2, &[0, 70, 71, 2000]), [2, 72, 73, 2002].map(|index| values[index]));
+            assert_eq!(whole().range(0..2003).unwrap(), values);
+            assert_eq!(
+                whole().pick(2, &[0, 70, 71, 2000]).unwrap(),
+                [2, 72, 73, 2002].map(|index| values[index])
+            );
+            if width == 1 {
+                assert!(whole().bits().unwrap().unwrap().iter().map(u32::from).eq(values));
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Groups a large table by its keys before it is joined, where the joins only fetch the text that it is grouped by.
+//! Groups a large table by its keys before it is joined, where the joins only fetch the text, or the several columns, that it is grouped by.
 //!
 //! An inner join repeats a partial group as often as it would have repeated each of its rows, so the results are the
 //! same.
@@ -36,7 +36,9 @@ pub fn group_early(plan: &mut Plan, estimator: &Estimator, typing: &Typing) {
 /// It will see rows that the joins would have dropped, and must not fail on those.
 fn may_run_early(aggregate: &Aggregate) -> bool {
     let may_overflow = |arg: &Expr| matches!(arg.ty(), Type::BigInt | Type::Decimal(29.., _));
-    let is_unsafe = |arg: &Expr| arg.can_fail() || !is_repeatable(arg) || (aggregate.fold == Fold::Sum && may_overflow(arg));
+    let is_unsafe = |arg: &Expr| {
+        arg.can_fail() || !is_repeatable(arg) || (aggregate.fold == Fold::Sum && may_overflow(arg))
+    };
     !aggregate.depends_on_order() && !aggregate.arg.as_ref().is_some_and(is_unsafe)
 }
 
@@ -47,7 +49,10 @@ fn is_repeatable(expr: &Expr) -> bool {
 
 fn best_site(grouping: &Grouping, input: &Plan, estimator: &Estimator) -> Option<Site> {
     let aggregates = || grouping.aggregates.iter().map(|(_, own)| own);
-    if input.rows < FEWEST_ROWS || !aggregates().all(may_run_early) || !grouping.keys.iter().any(|key| key.ty.is_text()) {
+    if input.rows < FEWEST_ROWS
+        || !aggregates().all(may_run_early)
+        || (grouping.keys.len() < 3 && !grouping.keys.iter().any(|key| key.ty.is_text()))
+    {
         return None;
     }
     let args: ColumnIds = aggregates().flat_map(|own| &own.arg).flat_map(Expr::columns).collect();
@@ -55,20 +60,29 @@ fn best_site(grouping: &Grouping, input: &Plan, estimator: &Estimator) -> Option
     let (mut node, mut path, mut sites) = (input, Vec::new(), Vec::new());
     loop {
         let is_join = matches!(&node.op, Op::Join(join) if join.kind.is(JoinType::Inner));
-        if !(is_join || matches!(node.op, Op::Map(_) | Op::Filter(_))) || !node.op.exprs().into_iter().all(is_repeatable) {
+        if !(is_join || matches!(node.op, Op::Map(_) | Op::Filter(_)))
+            || !node.op.exprs().into_iter().all(is_repeatable)
+        {
             break;
         }
         needed.extend(node.op.used());
         let with_the_args = node.inputs.iter().enumerate().filter(|(_, own)| args.is_subset(&own.ids()));
-        let Some((index, below)) = with_the_args.max_by(|(_, a), (_, b)| a.rows.total_cmp(&b.rows)) else { break };
+        let Some((index, below)) = with_the_args.max_by(|(_, a), (_, b)| a.rows.total_cmp(&b.rows)) else {
+            break;
+        };
         node = below;
         path.push(index);
         let keys = Vec::from_iter(node.output.iter().filter(|column| needed.contains(&column.id)).cloned());
-        let are_quick = !keys.is_empty() && keys.iter().all(|key| key.ty.is_integer() || key.ty == Type::Date);
+        let are_quick =
+            !keys.is_empty() && keys.iter().all(|key| key.ty.is_integer() || key.ty == Type::Date);
         // A runtime filter may spare the scan most of its rows, but a larger input is more often the sign of a join that
         // drops them.
         if is_join && are_quick && node.rows <= 2.0 * input.rows {
-            sites.push(Site { path: path.clone(), groups: estimator.combinations(&keys), keys });
+            sites.push(Site {
+                path: path.clone(),
+                groups: estimator.combinations(&keys, f64::INFINITY),
+                keys,
+            });
         }
     }
     sites.retain(|site| LEAST_GAIN * site.groups <= input.rows);

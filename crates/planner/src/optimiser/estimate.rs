@@ -14,6 +14,7 @@ use crate::plan::{Op, Plan, Scan};
 
 /// The bytes of each stretch of text that is sampled.
 const WINDOW: u64 = 32 << 10;
+const MOST_READ_WHOLE: u64 = 16 << 20;
 /// The share of rows that is taken to pass a condition that was not tried.
 pub const UNKNOWN_SHARE: f64 = 0.25;
 
@@ -22,6 +23,10 @@ pub const UNKNOWN_SHARE: f64 = 0.25;
 struct Domain {
     distinct: f64,
     table_rows: f64,
+    /// How many of them the scan's conditions leave.
+    passing: f64,
+    /// The first column of its scan.
+    scan: Option<ColumnId>,
 }
 
 #[derive(Default)]
@@ -35,9 +40,10 @@ impl Estimator {
     pub fn survey(&mut self, plan: &mut Plan, dialect: &Dialect, is_for_a_cluster: bool) {
         let nodes = plan.nodes();
         let joins = nodes.iter().filter(|node| matches!(node.op, Op::Join(_))).count();
+        let has_groups = nodes.iter().any(|node| matches!(node.op, Op::Aggregate(_)));
         let mut keys = ColumnIds::new();
         // Each operator comes before those that make its columns.
-        for node in nodes.iter().filter(|_| joins > 1 || is_for_a_cluster) {
+        for node in nodes.iter().filter(|_| joins > 1 || (joins > 0 && has_groups) || is_for_a_cluster) {
             match &node.op {
                 Op::Join(_) => keys.extend(node.op.used()),
                 Op::Aggregate(grouping) => keys.extend(grouping.keys.iter().map(|key| key.id)),
@@ -48,11 +54,18 @@ impl Estimator {
                 }
             }
         }
+        let bytes: u64 =
+            nodes.iter().map(|node| if let Op::Scan(scan) = &node.op { scan.bytes() } else { 0 }).sum();
         plan.visit_mut(&mut |node| {
             if let Op::Scan(scan) = &node.op {
+                // A sorted table's condition may hold in none of the windows. Beside a large table it can be read whole.
+                let is_read_whole = joins > 2
+                    && !scan.conditions.is_empty()
+                    && scan.bytes() <= MOST_READ_WHOLE.min(bytes / 50);
+                let window = if is_read_whole { WINDOW.max(scan.bytes() / 15) } else { WINDOW };
                 let is_worth_a_look = joins > 0 || is_for_a_cluster;
                 node.rows = if is_worth_a_look {
-                    self.sample(scan, &keys, dialect)
+                    self.sample(scan, window, &keys, dialect)
                 } else {
                     scan.bytes() as f64 / 100.0
                 };
@@ -61,8 +74,8 @@ impl Estimator {
     }
 
     /// Returns how many rows pass the scan's conditions.
-    fn sample(&mut self, scan: &Scan, keys: &ColumnIds, dialect: &Dialect) -> f64 {
-        let sampler = Sampler { splits: &scan.splits, window: WINDOW };
+    fn sample(&mut self, scan: &Scan, window: u64, keys: &ColumnIds, dialect: &Dialect) -> f64 {
+        let sampler = Sampler { splits: &scan.splits, window };
         let (untried, tried): (Vec<_>, Vec<_>) =
             scan.conditions.iter().partition(|condition| has_parameters(condition));
         let mut wanted: ColumnIds = tried.iter().flat_map(|condition| condition.columns()).collect();
@@ -85,17 +98,30 @@ impl Estimator {
                 counts.push((column.id, distinct_values(values, &column.ty, extent.rows)));
             }
         }
-        for (id, distinct) in counts {
-            self.domains
-                .insert(id, Domain { distinct: distinct.min(extent.rows).max(1.0), table_rows: extent.rows });
-        }
-        let share = match tried.is_empty() {
-            true => 1.0,
-            false => sample
-                .and_then(|sample| share_that_passes(&tried, &columns, &sample, dialect))
-                .unwrap_or(UNKNOWN_SHARE),
+        let passed = sample
+            .as_ref()
+            .filter(|_| !tried.is_empty())
+            .and_then(|all| passing_rows(&tried, &columns, all, dialect));
+        let share = match (&passed, &sample) {
+            (Some(passed), Some(all)) => (passed.rows as f64).max(0.5) / all.rows as f64,
+            _ if tried.is_empty() => 1.0,
+            _ => UNKNOWN_SHARE,
         };
-        (extent.rows * share * UNKNOWN_SHARE.powi(untried.len() as i32)).max(1.0)
+        let rows = (extent.rows * share).max(1.0);
+        for (id, distinct) in counts {
+            let distinct = distinct.min(extent.rows).max(1.0);
+            let sampled =
+                columns.iter().zip(passed.iter().filter(|own| own.rows > 0).flat_map(|own| &own.columns));
+            let of_passed = sampled
+                .filter(|(own, _)| own.id == id)
+                .map(|(own, values)| distinct_values(values, &own.ty, rows));
+            let passing = of_passed.fold(distinct.min(rows), f64::min).max(1.0);
+            self.domains.insert(
+                id,
+                Domain { distinct, table_rows: extent.rows, passing, scan: Some(scan.columns[0].0.id) },
+            );
+        }
+        (rows * UNKNOWN_SHARE.powi(untried.len() as i32)).max(1.0)
     }
 
     /// For an operator whose inputs have their estimates.
@@ -114,12 +140,7 @@ impl Estimator {
             Op::Map(_) | Op::Window(_) => input,
             Op::Expand { values, .. } => input * values.len() as f64,
             Op::Unnest(_) => input * 4.0,
-            Op::Aggregate(grouping) => {
-                let distinct = |key: &Column| {
-                    self.domains.get(&key.id).map_or(input / 10.0, |domain| domain.distinct).max(1.0)
-                };
-                grouping.keys.iter().map(distinct).product::<f64>().min(input)
-            }
+            Op::Aggregate(grouping) => self.combinations(&grouping.keys, input / 10.0).min(input),
             Op::Sort { limit: most, .. } | Op::Limit { count: most, .. } => {
                 most.map_or(input, |most| input.min(most as f64))
             }
@@ -137,10 +158,39 @@ impl Estimator {
         rows.clamp(1.0, 1e30)
     }
 
+    /// About how many groups these columns make at most. One that was not looked at has `unknown` values.
+    pub fn combinations(&self, keys: &[Column], unknown: f64) -> f64 {
+        let (mut of_scans, mut others) = (HashMap::<_, f64>::default(), 1.0);
+        for key in keys {
+            let Some(domain) = self.domains.get(&key.id) else {
+                others *= unknown.max(1.0);
+                continue;
+            };
+            let own = of_scans.entry(domain.scan).or_insert(1.0);
+            *own = (*own * domain.passing).min(domain.table_rows.max(1.0));
+        }
+        others * of_scans.values().product::<f64>()
+    }
+
+    /// The share of a small table's keys that a larger one has, if the conditions join them so.
+    pub fn share_in_use(&self, conditions: &[&Expr], small: &Plan, large: &Plan) -> Option<f64> {
+        let [condition] = conditions else { return None };
+        let (first, Comparison::Equal, second) = condition.as_comparison()? else { return None };
+        let (key, foreign) = if first.uses_only(&small.ids()) { (first, second) } else { (second, first) };
+        let (key, foreign) = (self.domain_of(key, small), self.domain_of(foreign, large));
+        (key.table_rows < foreign.table_rows && 2.0 * small.rows >= key.table_rows)
+            .then(|| foreign.distinct / key.distinct)
+    }
+
     fn domain_of(&self, key: &Expr, plan: &Plan) -> Domain {
         let known = key.columns().into_iter().filter_map(|id| self.domains.get(&id).copied());
         let widest = known.max_by(|a, b| a.distinct.total_cmp(&b.distinct));
-        widest.unwrap_or(Domain { distinct: plan.rows, table_rows: plan.rows })
+        widest.unwrap_or(Domain {
+            distinct: plan.rows,
+            table_rows: plan.rows,
+            passing: plan.rows,
+            scan: None,
+        })
     }
 
     /// The share of all pairs of two plans' rows that passes some conditions.
@@ -190,16 +240,16 @@ fn is_counted_in_ones(ty: &Type) -> bool {
     ty.is_integer() || *ty == Type::Date
 }
 
-fn share_that_passes(
+fn passing_rows(
     conditions: &[&Expr],
     columns: &[Column],
     sample: &Batch,
     dialect: &Dialect,
-) -> Option<f64> {
+) -> Option<Batch> {
     let evaluator =
         Evaluator::new(conditions.iter().copied(), columns, &Arc::new(Environment::new(dialect.clone())))
             .ok()?;
-    Some((evaluator.select(sample).ok()?.count_set_bits() as f64).max(0.5) / sample.rows as f64)
+    Some(sample.filter(&evaluator.select(sample).ok()?))
 }
 
 /// By Good and Turing's estimate of the share of values that the sample lacks. A run of equal values counts once,

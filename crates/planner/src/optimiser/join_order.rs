@@ -16,6 +16,7 @@ const MOST_TABLES: usize = 128;
 type Tables = u128;
 
 pub fn order_joins(plan: Plan, estimator: &mut Estimator, may_reorder: bool) -> Plan {
+    let plan = if may_reorder { with_left_joins_last(plan) } else { plan };
     if !may_reorder || !(3..=MOST_TABLES).contains(&count_tables(&plan)) {
         let mut plan = plan.map_inputs(|input| order_joins(input, estimator, may_reorder));
         plan.rows = estimator.rows_of(&plan);
@@ -39,6 +40,28 @@ pub fn order_joins(plan: Plan, estimator: &mut Estimator, may_reorder: bool) -> 
 /// A volatile condition must be asked of the pairs for which it was written.
 fn is_movable(plan: &Plan) -> bool {
     matches!(&plan.op, Op::Join(join) if join.kind.is(JoinType::Inner) && !join.conditions.iter().any(Expr::is_volatile))
+}
+
+/// `(a left join b) join c` as `(a join c) left join b`, if `c` has nothing to do with `b`. The inner joins can then
+/// be ordered together, and drop rows first.
+fn with_left_joins_last(plan: Plan) -> Plan {
+    if !is_movable(&plan) {
+        return plan;
+    }
+    lift_left_join(plan.map_inputs(with_left_joins_last))
+}
+
+fn lift_left_join(mut inner: Plan) -> Plan {
+    let used = inner.op.used();
+    let may_be_lifted = |input: &Plan| {
+        matches!(&input.op, Op::Join(join) if join.kind.is(JoinType::Left) && !join.conditions.iter().any(Expr::is_volatile))
+            && input.inputs[1].ids().is_disjoint(&used)
+    };
+    let Some(index) = inner.inputs.iter().position(may_be_lifted) else { return inner };
+    let mut outer = inner.inputs.remove(index);
+    inner.inputs.insert(index, outer.inputs.remove(0));
+    outer.inputs.insert(0, lift_left_join(Plan::new(inner.op, inner.inputs)));
+    Plan::new(outer.op, outer.inputs)
 }
 
 fn count_tables(plan: &Plan) -> usize {
@@ -82,10 +105,33 @@ impl Graph {
             ),
             _ => (own, UNKNOWN_SHARE),
         };
-        Graph {
+        let mut graph = Graph {
             rows: tables.iter().map(|table| table.rows).collect(),
-            edges: grouped.into_iter().map(edge).collect(),
+            edges: grouped.clone().into_iter().map(edge).collect(),
+        };
+        let mut corrections = Vec::new();
+        for (&pair, conditions) in grouped.iter().filter(|(own, _)| own.count_ones() == 2) {
+            let (first, second) = (pair.trailing_zeros() as usize, pair.ilog2() as usize);
+            for (small, large) in [(first, second), (second, first)] {
+                let in_use = estimator.share_in_use(conditions, &tables[small], &tables[large]);
+                corrections
+                    .extend(in_use.into_iter().flat_map(|share| graph.corrections(pair, small, share)));
+            }
         }
+        graph.edges.extend(corrections);
+        graph
+    }
+
+    /// A large table may use few of a small one's keys, as of two centuries of dates. A third table that picks some of
+    /// the small one's rows is taken to pick those, as a condition of its own is.
+    fn corrections(&self, pair: Tables, small: usize, share_in_use: f64) -> Vec<(Tables, f64)> {
+        let others =
+            self.edges.iter().filter(|&&(edge, _)| edge.count_ones() == 2 && edge & pair == 1 << small);
+        let correction = |&(edge, _): &(Tables, f64)| {
+            let picked = self.rows_of(edge) / self.rows[small];
+            (picked < 1.0 && share_in_use < 0.1).then(|| (pair | edge, 1.0 / picked.max(share_in_use)))
+        };
+        others.filter_map(correction).collect()
     }
 
     fn rows_of(&self, tables: Tables) -> f64 {

@@ -66,11 +66,13 @@ fn only_scan(plan: &mut Plan) -> Option<&mut Scan> {
 }
 
 fn name_of(plan: &Plan) -> String {
-    match &Vec::from_iter(scans_in(plan).map(|scan| &scan.name))[..] {
+    let tables = match &Vec::from_iter(scans_in(plan).map(|scan| &scan.name))[..] {
         [] => "a subquery".into(),
         [only] => only.to_string(),
         several => format!("({})", list(several)),
-    }
+    };
+    let is_grouped_early = plan.contains(|op| matches!(op, Op::Aggregate(grouping) if grouping.is_partial));
+    if is_grouped_early { format!("groups of {tables}") } else { tables }
 }
 
 fn origin_of(join: &Join, side: Side, input: &Plan) -> Option<KeyOrigin> {

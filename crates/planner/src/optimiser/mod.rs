@@ -13,6 +13,9 @@ mod scan_fields;
 mod struct_fields;
 
 mod estimate;
+
+mod early_groups;
+mod early_values;
 mod files;
 mod join_keys;
 mod join_order;
@@ -119,6 +122,10 @@ impl<'a> Optimiser<'a> {
         self.estimator.survey(&mut plan, &self.typing.dialect, is_for_a_cluster);
         let may_move_rows = self.optimises && !self.checks.are_asked();
         plan = join_order::order_joins(plan, &mut self.estimator, may_move_rows);
+        if may_move_rows {
+            early_values::compute_early(&mut plan);
+            early_groups::group_early(&mut plan, &self.estimator, self.typing);
+        }
         plan.visit_mut(&mut |node| join_keys::choose(node, self.checks.unique, self.optimises));
         if may_move_rows {
             runtime_filters::add(&mut plan, &mut self.filters);

@@ -133,6 +133,9 @@ fn into_join(mut join: Join, mut inputs: Vec<Plan>, mut above: Vec<Expr>, dialec
         let mut seen = foldhash::HashSet::default();
         below[side].retain(|condition| seen.insert(condition.clone()));
     }
+    for side in Side::BOTH.into_iter().filter(|&side| !keeps[side]) {
+        narrow_below(&mut inputs[side as usize], &own);
+    }
     join.conditions = own;
     let (right, left) =
         (push(inputs.remove(1), below.right, dialect), push(inputs.remove(0), below.left, dialect));
@@ -154,22 +157,38 @@ fn narrow(join: &mut Join, above: &mut Vec<Expr>, ids: &Sides<ColumnIds>) -> Vec
                 }
             }
         }
-        JoinKind::Plain(how) if how.pairs() => {
-            let keeps = |side: Side| {
-                how.preserves(side) && !above.iter().any(|test| test.rejects_nulls(&ids[side.other()]))
-            };
-            let narrowed = match Side::BOTH.map(keeps) {
-                [true, true] => JoinType::Full,
-                [true, false] => JoinType::Left,
-                [false, true] => JoinType::Right,
-                [false, false] => JoinType::Inner,
-            };
-            join.written_as = join.written_as.or((narrowed != how).then_some(how));
-            join.kind = JoinKind::Plain(narrowed);
-        }
-        JoinKind::Plain(_) => {}
+        JoinKind::Plain(_) => narrow_outer(join, above, ids),
     }
     Vec::new()
+}
+
+/// The conditions of a join cannot go down to its input, but they too drop rows that an outer join there has padded.
+fn narrow_below(plan: &mut Plan, conditions: &[Expr]) {
+    match (&mut plan.op, &plan.inputs[..]) {
+        (Op::Join(join), [left, right]) => {
+            narrow_outer(join, conditions, &Sides { left: left.ids(), right: right.ids() })
+        }
+        (Op::Filter(_) | Op::Map(_), _) => {}
+        _ => return,
+    }
+    plan.inputs.iter_mut().for_each(|input| narrow_below(input, conditions));
+}
+
+fn narrow_outer(join: &mut Join, above: &[Expr], ids: &Sides<ColumnIds>) {
+    let how = join.kind.how();
+    if !how.pairs() {
+        return;
+    }
+    let keeps =
+        |side: Side| how.preserves(side) && !above.iter().any(|test| test.rejects_nulls(&ids[side.other()]));
+    let narrowed = match Side::BOTH.map(keeps) {
+        [true, true] => JoinType::Full,
+        [true, false] => JoinType::Left,
+        [false, true] => JoinType::Right,
+        [false, false] => JoinType::Inner,
+    };
+    join.written_as = join.written_as.or((narrowed != how).then_some(how));
+    join.kind = JoinKind::Plain(narrowed);
 }
 
 /// The condition that a kept step's row must pass for any of its uses to want it.
