@@ -63,7 +63,8 @@ impl LongValues {
     /// so that the cache's misses overlap.
     fn hashes(&self, columns: &[ArrayRef]) -> std::vec::IntoIter<u64> {
         let mut hashes = Vec::new();
-        for strings in columns.iter().filter_map(|column| column.as_binary_view_opt()) {
+        let with_values = columns.iter().filter(|column| column.null_count() < column.len());
+        for strings in with_values.filter_map(|column| column.as_binary_view_opt()) {
             let (first, long) = (hashes.len(), long_rows(strings));
             // A sum of their first bytes fetches many values at a time, where hashing would wait for each.
             black_box(long.iter().fold(0, |all, &row| all ^ strings.value(row as usize)[0]));
@@ -127,6 +128,7 @@ impl Packing {
         for (column, &(bit, null_bit)) in columns.iter().zip(&self.places) {
             let mut field = Field { words: &mut words, width: self.width, column, bit };
             match column.data_type() {
+                _ if column.null_count() == rows => {}
                 DataType::Boolean => {
                     field.put(column.as_boolean().values().iter().map(|value| [value.into()]))
                 }

@@ -180,7 +180,13 @@ pub fn take(column: &ArrayRef, rows: &UInt32Array) -> ArrayRef {
 }
 
 pub fn concat(columns: &[&dyn Array]) -> ArrayRef {
-    compute::concat(columns).expect("the columns have one type")
+    /// Every batch that is taken from a column of strings has a list of all its buffers.
+    const MOST_BUFFERS: usize = 256;
+    let all = compute::concat(columns).expect("the columns have one type");
+    match all.as_binary_view_opt().filter(|strings| strings.data_buffers().len() > MOST_BUFFERS) {
+        Some(strings) => Arc::new(strings.gc()),
+        None => all,
+    }
 }
 
 /// Each pick is a column and a row of it.

@@ -25,10 +25,13 @@ impl Groups {
         keys: &[Column],
         aggregates: &[Aggregate],
         args: Vec<Option<usize>>,
+        expected: usize,
         memory: Reservation,
     ) -> Groups {
+        // Its empty places must never be what makes it spill.
+        let expected = expected.min(memory.most / 512);
         Groups {
-            table: Numbering::new(keys.iter().map(|key| key.ty.held_as()).collect()),
+            table: Numbering::new(keys.iter().map(|key| key.ty.held_as()).collect(), expected),
             keys: vec![Batch::new(keys.iter().map(|key| column::all_null(&key.ty, 0)).collect(), 0)],
             key_bytes: 0,
             accumulators: aggregates.iter().map(|own| accumulator(own, keys.is_empty())).zip(args).collect(),

@@ -63,7 +63,7 @@ pub fn run(execution: &Execution, plan: &Plan, grouping: &Grouping, emit: &Emit)
     let evaluator = execution.evaluator(&exprs, &input.output)?;
 
     let results = execution.spool(PARTITIONS);
-    let fresh = || Groups::new(keys, &aggregates, args.clone(), aggregation.reserve());
+    let fresh = || Groups::new(keys, &aggregates, args.clone(), 0, aggregation.reserve());
     let hand_over = |worker: usize, groups: Groups| match grouping.is_partial {
         true => aggregation.give(worker, &groups.finish()?),
         false => aggregation.scatter(&groups.finish()?, &results, 1),
@@ -91,7 +91,7 @@ pub fn run(execution: &Execution, plan: &Plan, grouping: &Grouping, emit: &Emit)
         let batch = all.remove(0).finish()?;
         return execution.workers.for_each(batch.chunks(BATCH_ROWS).collect(), aggregation.emit);
     } else if is_all_here && all.iter().map(Groups::count).sum::<usize>() <= FEW_GROUPS {
-        let mut merged = aggregation.merger();
+        let mut merged = aggregation.merger(0);
         all.into_iter().try_for_each(|groups| merged.add(&groups.finish()?))?;
         return aggregation.give(0, &merged.finish()?);
     }
@@ -106,9 +106,9 @@ impl Aggregation<'_> {
         self.execution.pool.reserve(2 * self.execution.workers.0)
     }
 
-    fn merger(&self) -> Groups {
+    fn merger(&self, expected: usize) -> Groups {
         let args = (0..self.merging.len()).map(|index| Some(self.keys.len() + index)).collect();
-        Groups::new(self.keys, &self.merging, args, self.reserve())
+        Groups::new(self.keys, &self.merging, args, expected, self.reserve())
     }
 
     fn give(&self, worker: usize, results: &Batch) -> Result<()> {
@@ -128,13 +128,13 @@ impl Aggregation<'_> {
     }
 
     fn merge(&self, worker: usize, chunks: Vec<Chunk>, level: u64) -> Result<()> {
-        let (mut groups, mut parts) = (self.merger(), None);
+        let (mut groups, mut parts) = (self.merger(chunks.iter().map(|chunk| chunk.rows).sum()), None);
         for chunk in chunks {
             groups.add(&chunk.read()?)?;
             if !groups.fits() && level < LAST_LEVEL {
                 let parts =
                     parts.get_or_insert_with(|| Spool::new(PARTITIONS, self.execution.pool.reserve(16)));
-                self.scatter(&std::mem::replace(&mut groups, self.merger()).finish()?, parts, level)?;
+                self.scatter(&std::mem::replace(&mut groups, self.merger(0)).finish()?, parts, level)?;
             }
         }
         let Some(parts) = parts else { return self.give(worker, &groups.finish()?) };

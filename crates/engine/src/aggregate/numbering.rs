@@ -35,9 +35,10 @@ struct DenseKeys {
 }
 
 impl Numbering {
-    pub fn new(types: Vec<DataType>) -> Numbering {
+    pub fn new(types: Vec<DataType>, expected_keys: usize) -> Numbering {
         let is_one_integer = matches!(types[..], [DataType::Int32 | DataType::Int64]);
-        let table = Table::Hashed(KeyTable::new(&types, true, 0));
+        let table =
+            Table::Hashed(KeyTable::new(&types, true, if is_one_integer { 0 } else { expected_keys }));
         Numbering { types, table, bounds: is_one_integer.then_some((i64::MAX, i64::MIN)) }
     }
 
@@ -162,7 +163,7 @@ mod tests {
 
     #[test]
     fn keys_keep_their_numbers_when_the_table_changes() {
-        let (mut numbering, mut known) = (Numbering::new(vec![DataType::Int64]), Vec::new());
+        let (mut numbering, mut known) = (Numbering::new(vec![DataType::Int64], 0), Vec::new());
         let mut insert = |keys: &[Option<i64>]| {
             let batch = Batch::new(vec![column::of_options(keys.to_vec())], keys.len());
             let (numbers, new_rows) = numbering.insert(&batch, &known);

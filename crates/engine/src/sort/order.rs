@@ -38,24 +38,43 @@ impl Order {
     /// The first `limit` rows. Equal rows keep their order.
     pub fn sort(&self, batch: &Batch, limit: usize) -> Vec<u32> {
         let ranks = self.ranks(batch);
-        // Most comparisons are decided by a rank's first bytes, which need no second look at memory.
-        let entry = |row: u32| {
-            let (rank, mut start) = (ranks.row(row as usize).data(), [0; 16]);
-            start[..rank.len().min(16)].copy_from_slice(&rank[..rank.len().min(16)]);
-            let start = u128::from_be_bytes(start);
-            ([(start >> 64) as u64, start as u64], row)
-        };
-        let mut entries: Vec<_> = (0..batch.rows as u32).map(entry).collect();
-        let compare = |(a, first): &([u64; 2], u32), (b, second): &([u64; 2], u32)| {
-            a.cmp(b).then_with(|| {
-                ranks.row(*first as usize).cmp(&ranks.row(*second as usize)).then(first.cmp(second))
-            })
-        };
+        let mut entries = Vec::from_iter((0..batch.rows as u32).map(|row| (piece_of(&ranks, row, 0), row)));
         if limit < entries.len() {
-            entries.select_nth_unstable_by(limit, compare);
+            entries.select_nth_unstable_by(limit, |(a, first), (b, second)| {
+                let whole = |row: u32| (ranks.row(row as usize), row);
+                a.cmp(b).then_with(|| whole(*first).cmp(&whole(*second)))
+            });
             entries.truncate(limit);
         }
-        entries.sort_unstable_by(compare);
+        // Rows are sorted by a piece of their ranks, which needs no second look at memory, and ties by the next piece.
+        let mut unsorted = vec![(0..entries.len(), 0)];
+        while let Some((range, depth)) = unsorted.pop() {
+            let (mut start, own) = (range.start, &mut entries[range]);
+            if depth > 0 {
+                own.iter_mut().for_each(|(piece, row)| *piece = piece_of(&ranks, *row, depth));
+            }
+            own.sort_unstable();
+            for ties in own.chunk_by(|(a, _), (b, _)| a == b) {
+                // No rank is the start of another, so tied ones all go on or all end.
+                if ties.len() > 1 && ranks.row(ties[0].1 as usize).data().len() > depth + PIECE {
+                    unsorted.push((start..start + ties.len(), depth + PIECE));
+                }
+                start += ties.len();
+            }
+        }
         entries.into_iter().map(|(_, row)| row).collect()
     }
+}
+
+const PIECE: usize = 16;
+
+#[inline(always)]
+fn piece_of(ranks: &Rows, row: u32, start: usize) -> [u64; 2] {
+    let (rest, mut piece) = (&ranks.row(row as usize).data()[start..], [0; PIECE]);
+    match rest.first_chunk() {
+        Some(whole) => piece = *whole,
+        None => piece[..rest.len()].copy_from_slice(rest),
+    }
+    let piece = u128::from_be_bytes(piece);
+    [(piece >> 64) as u64, piece as u64]
 }

@@ -35,8 +35,10 @@ pub fn is_repeatable(mut program: Program) -> bool {
 }
 
 /// Each copy can then have its own conditions and columns. But it must give the same rows, and cost little.
-fn may_be_copied(plan: &Plan) -> bool {
-    let is_costly = plan.contains(|op| matches!(op, Op::Aggregate(_))) && !ends_sorted(plan);
+fn may_be_copied(plan: &Plan, uses: usize) -> bool {
+    let joins = plan.nodes().iter().filter(|node| matches!(node.op, Op::Join(_))).count();
+    let is_costly =
+        (plan.contains(|op| matches!(op, Op::Aggregate(_))) || joins.min(uses) >= 3) && !ends_sorted(plan);
     plan.nodes().len() <= LARGEST_COPIED && !plan.contains(may_vary) && !is_costly
 }
 
@@ -54,7 +56,7 @@ pub fn inline_steps(steps: &mut [Step], typing: &Typing) {
     for (step, &own_uses) in steps.iter_mut().zip(&uses) {
         step.plan = with_inlined(step.take_plan(), &mut inlined, &uses, typing);
         let is_inlined =
-            matches!(step.kind, StepKind::Kept(_)) && (own_uses == 1 || may_be_copied(&step.plan));
+            matches!(step.kind, StepKind::Kept(_)) && (own_uses == 1 || may_be_copied(&step.plan, own_uses));
         inlined.push(is_inlined.then(|| step.take_plan()));
     }
     mark_unused(steps);
