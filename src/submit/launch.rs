@@ -138,17 +138,26 @@ impl Launcher {
         // Local mode makes its links where it runs.
         let (work, _cleanup) = private_folder()?;
         let work = Path::new(&work.path);
-        launch.steps.iter().try_for_each(|step| step.carry_out(work))?;
+        for step in launch.steps {
+            self.unless_called_off().and_then(|()| step.carry_out(work))?;
+        }
+        self.unless_called_off()?;
         let level = if self.echoes { log::Level::Info } else { log::Level::Debug };
         log::log!(level, "hadoop {}", shell::line(launch.arguments));
         if self.follow(&launch, work, log)? {
             return Ok(());
-        } else if self.is_called_off.load(Relaxed) {
-            bail!(ClosedPipe, "the job was called off");
         }
+        self.unless_called_off()?;
         read_errors(launch.scratch, log)?;
         self.read_task_logs(log);
         Err(log.failure())
+    }
+
+    fn unless_called_off(&self) -> Result<()> {
+        if self.is_called_off.load(Relaxed) {
+            bail!(ClosedPipe, "the job was called off");
+        }
+        Ok(())
     }
 
     /// Returns whether the job succeeded.

@@ -14,6 +14,16 @@ fn slow_it_runs_and_submits_outside_the_checkout() {
         dir.sh(&format!("{mrjoin} run a.txt b.txt")).prints(FOUNDING_REDUCE);
         dir.sh(&format!("{mrjoin} run -e \"select * from 'a.txt' a join 'b.txt' b using (_c0)\""))
             .gives(FOUNDING_REDUCE);
+        let beside = |name: &str| mrjoin.replace("mrjoin", name);
+        dir.sh(&format!(
+            "{} a.txt b.txt | sort | {}",
+            beside("reduce-join-mapper"),
+            beside("reduce-join-reducer")
+        ))
+        .prints(FOUNDING_REDUCE);
+        let nightly = "-f examples/shop/nightly.hql -hivevar input=./examples/shop -hivevar output=./reports -hivevar day=2027-01-02";
+        dir.sh(&format!("rm -rf mrjoin-warehouse; {mrjoin} hive --fs file:/// {nightly} >&2; {mrjoin} hive --fs file:/// -e 'select * from sold order by store'"))
+            .prints("s1\t3\t2027-01-02\ns2\t6\t2027-01-02\n");
         dir.sh(&format!("{mrjoin} submit ./a.txt ./b.txt -o $H/out; hadoop fs -cat $H/out/part-*"))
             .prints(FOUNDING_REDUCE);
     }

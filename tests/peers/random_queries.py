@@ -188,6 +188,7 @@ class Queries:
             f"select count(*), sum({b}), min({c}), count(distinct {a}) from {source}",
             f"select {c}, count(distinct {a}), sum(distinct {b}), sum({k}), max({a}) from {source} group by {c}",
             f"select {a}, count({c}), sum({b}) from {source} group by {a} having count(*) > {self.rng.randrange(2)}",
+            f"select upper({names[-1]}.s), {k}, count(*), sum(a0.g), max(a0.m) from {source} group by 1, 2",
             f"select {a} as x, {b} as y from {source} order by x desc nulls last, y nulls first limit 90",
             f"select {a} as x, {b} as y from {source} order by y nulls last, x desc nulls first",
             f"select {b}, {c}, count(*), max({a}), grouping({c}) from {source} group by {sets} having count(*) > 0",

@@ -8,6 +8,7 @@ mod meaning;
 mod neighbours;
 mod outputs;
 mod peers;
+mod plans;
 mod queries;
 mod scripts;
 

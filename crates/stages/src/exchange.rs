@@ -1,9 +1,9 @@
 //! The file in which a task leaves its rows for the next stage.
 //!
-//! It has blocks of rows, each compressed by zstd and after its length. A run of blocks is a *segment*, and has a key: the number of its
-//! partition or, if the rows are sorted, the rank of its first row. The file ends with an index of the segments, and
-//! the offset of that. An entry is a segment's start, its end, the length of its key, and the key. All these numbers
-//! have 8 bytes, the least first.
+//! It has blocks of rows, each compressed by zstd and after its length. A run of blocks is a *segment*, and has a
+//! key: the number of its partition or, if the rows are sorted, the rank of its first row. The file ends with an index
+//! of the segments, and the offset of that. An entry is a segment's start, its end, the length of its key, and the
+//! key. All these numbers have 8 bytes, the least first.
 
 use std::io::{self, BufReader, Read, Write};
 use std::ops::Range;

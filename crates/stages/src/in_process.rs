@@ -71,7 +71,7 @@ impl Cluster for InProcess {
                 1,
                 self.memory,
             )?;
-            task.run(number, &folder, &format!("part-m-{number:05}"))
+            task.run(number, &folder)
         };
         Ok(Box::new(Finished { reports: (0..stage.mappers).map(run).collect::<Result<_>>()?, folder }))
     }

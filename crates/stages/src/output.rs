@@ -44,7 +44,8 @@ impl Output {
     pub fn wait(&mut self, figures: &mut Figures) -> Result<()> {
         let Some(job) = self.job.take() else { return Ok(()) };
         let Finished { folder, reports } = wait_for(job, figures)?;
-        std::mem::take(self).consumed.iter().try_for_each(Location::delete)?;
+        self.consumed.iter().try_for_each(Location::delete)?;
+        (self.rows, self.bytes) = (0.0, 0);
         for report in reports.into_iter().filter(|report| report.rows > 0) {
             for Written { path, bytes, .. } in report.files {
                 let status = Status { file_type: FileType::Regular, size: bytes, modified: 0 };

@@ -306,7 +306,7 @@ impl<'a> Stager<'a> {
         let (folder, inputs) =
             (scratch.join(&format!("stage-{}", stage.number)), [stage.streamed, stage.held].concat());
         let task = Task::new(&stage.program, inputs, (0, 1), self.threads, self.memory)?;
-        Ok(Box::new(Finished { reports: vec![task.run(0, &folder, "part-m-00000")?], folder }))
+        Ok(Box::new(Finished { reports: vec![task.run(0, &folder)?], folder }))
     }
 
     fn stage(

@@ -19,6 +19,11 @@ use crate::ranges::KeyRange;
 use crate::routing::Router;
 use crate::stage::{Input, Report, Role};
 
+/// Streaming itself writes part-00000, and would replace a file of that name.
+fn part_name(task: usize) -> String {
+    format!("part-m-{task:05}")
+}
+
 pub struct Task {
     program: Program,
     execution: Execution,
@@ -57,8 +62,8 @@ impl Task {
         move || bytes.load(Relaxed)
     }
 
-    /// Writes files whose names start with `name`.
-    pub fn run(mut self, share: u64, folder: &Location, name: &str) -> Result<Report> {
+    pub fn run(mut self, share: u64, folder: &Location) -> Result<Report> {
+        let name = &part_name(self.number);
         self.supply()?;
         let Task { program: Program { plan, columns, end, needs, .. }, execution, .. } = &self;
         let rows = AtomicU64::new(0);

@@ -15,6 +15,9 @@ use crate::settings::Settings;
 use crate::store::Store;
 use crate::table::{Listing, Table};
 
+/// Asking a metastore where more partitions lie takes many seconds.
+const MOST_LOCATED: usize = 5000;
+
 /// For each partition column its value, unless only a folder further down gives it.
 pub type PartitionValues = Vec<Option<Option<Text>>>;
 
@@ -50,13 +53,17 @@ impl Table {
         }
     }
 
-    /// Its own, and those of its partitions, which may lie anywhere. A glob has none that could be known beforehand.
+    /// Its own, and those of its partitions, which may lie anywhere. Those of a glob are not known, and nor are very many.
     pub fn folders(&self) -> Result<Option<Vec<Location>>> {
         let mut folders = vec![self.location.clone()];
         if let (Listing::Registered { store, places, .. }, Some(table)) = (&self.listing, &self.definition)
             && self.stored < self.columns.len()
         {
-            for own in store.partitions(&table.key, &store.partition_names(&table.key, &[])?)? {
+            let names = store.partition_names(&table.key, &[])?;
+            if names.len() > MOST_LOCATED {
+                return Ok(None);
+            }
+            for own in store.partitions(&table.key, &names)? {
                 folders.push(places.locate(&own.storage.location)?);
             }
         }

@@ -4,11 +4,23 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use mrjoin_core::error::Result;
 use mrjoin_stages::{Finished, Running};
 
 use crate::submit::launch::Launcher;
+
+/// Asks until there is an answer, the more seldom the longer that takes.
+pub fn poll<T>(mut ask: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+    let began = Instant::now();
+    loop {
+        if let Some(answer) = ask()? {
+            return Ok(answer);
+        }
+        std::thread::sleep((began.elapsed() / 100).clamp(Duration::from_millis(10), Duration::from_secs(1)));
+    }
+}
 
 /// Dropping it kills the job, and waits for that.
 pub struct Background<T> {

@@ -7,21 +7,12 @@ use std::time::{Duration, Instant};
 use mrjoin_core::error::{Context, Kind, Result};
 use mrjoin_core::files::Location;
 
+use super::background::poll;
+
 /// A task that has had no order for so long ends, since its client may have been killed.
 pub const LONGEST_IDLE: Duration = Duration::from_secs(60);
 
 pub struct Mailbox(pub Location);
-
-/// Asks until there is an answer, the more seldom the longer that takes.
-pub fn poll<T>(mut ask: impl FnMut() -> Result<Option<T>>) -> Result<T> {
-    let began = Instant::now();
-    loop {
-        if let Some(answer) = ask()? {
-            return Ok(answer);
-        }
-        std::thread::sleep((began.elapsed() / 100).clamp(Duration::from_millis(10), Duration::from_secs(1)));
-    }
-}
 
 impl Mailbox {
     fn order(&self) -> Location {
@@ -48,8 +39,11 @@ impl Mailbox {
     }
 
     /// Whether this is the first task to come. If YARN has started the master again, the task of the first may live on.
-    pub fn claim(&self) -> bool {
-        self.0.join("claimed").write(std::io::empty()).is_ok()
+    pub fn claim(&self) -> Result<bool> {
+        match self.0.join("claimed").write(std::io::empty()) {
+            Err(_) if self.has("claimed")? => Ok(false),
+            made => made.map(|()| true),
+        }
     }
 
     pub fn next_order(&self) -> Result<Option<Vec<u8>>> {

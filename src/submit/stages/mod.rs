@@ -25,7 +25,7 @@ use mrjoin_storage::interrupt::Cleanup;
 use mrjoin_storage::{Config, Spread, private_folder, private_folder_in};
 use serde_json::Value;
 
-use self::background::Background;
+use self::background::{Background, poll};
 use self::shared::SharedJob;
 use self::sizing::Sizing;
 pub use self::task::StageFlags;
@@ -53,6 +53,7 @@ struct Jobs {
     /// Hadoop is not looked for until a job is to run.
     launcher: OnceCell<Result<Launcher>>,
     stages: Cell<usize>,
+    most_at_a_time: Cell<usize>,
     shared: RefCell<Option<SharedJob>>,
     /// The thread of each stage that has a job of its own holds a copy.
     running: Arc<()>,
@@ -81,6 +82,7 @@ impl JobFlags {
             is_insisted_on,
             launcher,
             stages,
+            most_at_a_time: Cell::new(MOST_JOBS_AT_A_TIME),
             shared,
             running,
             plans: Arc::clone(&plans),
@@ -127,6 +129,12 @@ impl Cluster for Jobs {
             flags.queue = Some(value.into());
         } else if NAME_SETTINGS.contains(&name) {
             flags.name = Some(value.into());
+        } else if name == "hive.exec.parallel" {
+            self.most_at_a_time.set(if value.eq_ignore_ascii_case("false") {
+                1
+            } else {
+                MOST_JOBS_AT_A_TIME
+            });
         }
     }
 
@@ -157,6 +165,7 @@ impl Cluster for Jobs {
     /// for the other.
     fn start(&self, stage: Stage, scratch: &Location, parent: &Location) -> Result<Box<dyn Running>> {
         let (launcher, flags) = (self.launcher()?, self.flags.borrow().clone());
+        poll(|| Ok((self.jobs_running() < self.most_at_a_time.get()).then_some(())))?;
         let is_shared = self.jobs_running() == 0 && self.sizing(&flags).fits_the_shared_job(&stage);
         let (scratch, parent, plans) = (scratch.clone(), parent.clone(), self.plans.clone());
         let work = Work { stage, flags, memory: self.memory, scratch, parent, plans };
@@ -164,7 +173,6 @@ impl Cluster for Jobs {
             return Ok(Box::new(work.run(launcher, Some(&mut self.shared.borrow_mut()))?));
         }
         self.shared.take();
-        mailbox::poll(|| Ok((self.jobs_running() < MOST_JOBS_AT_A_TIME).then_some(())))?;
         let running = self.running.clone();
         Ok(Box::new(Background::start(launcher, move |launcher| {
             let _running = running;
@@ -179,7 +187,7 @@ impl Cluster for Jobs {
             "on this machine".into()
         } else if sizing.fits_the_shared_job(stage) {
             lock(&self.plans).push(plan_of(stage, &sizing.of_the_shared_job(stage)));
-            format!("{} in the shared job", count(stage.mappers as usize, "task"))
+            format!("{}, fit for the shared job", count(stage.mappers as usize, "task"))
         } else {
             let size = sizing.of_its_own_job(stage, stage.mappers);
             lock(&self.plans).push(plan_of(stage, &size));

@@ -4,15 +4,16 @@
 //! Its one mapper runs in the application master. What it writes counts only once the client has checked its reports,
 //! so if it is lost, just the stage at hand is run again.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use mrjoin_core::error::{Result, error};
+use mrjoin_core::error::{Context, Error, Kind, Result, bail, error};
+use mrjoin_core::files::{Access, Location};
 use mrjoin_core::task::to_word;
 use mrjoin_storage::interrupt::Cleanup;
 use mrjoin_storage::private_folder_in;
 
-use super::background::Background;
-use super::mailbox::{LONGEST_IDLE, Mailbox, poll};
+use super::background::{Background, poll};
+use super::mailbox::{LONGEST_IDLE, Mailbox};
 use super::sizing::JobSize;
 use super::task::Address;
 use crate::submit::client_log::ClientLog;
@@ -22,6 +23,9 @@ use crate::submit::flags::JobFlags;
 use crate::submit::job::{Job, Staging};
 use crate::submit::launch::Launcher;
 
+/// A job that is asked to end takes about a second.
+const PATIENCE: Duration = Duration::from_secs(15);
+
 pub struct SharedJob {
     /// It is gone once it has been seen to end.
     job: Option<Background<(Result<()>, ClientLog)>>,
@@ -30,13 +34,24 @@ pub struct SharedJob {
     pub size: JobSize,
     queue: Option<String>,
     orders: usize,
-    /// Not while it has an order.
+    /// Not before its first order, nor while it has one.
     idle_since: Option<Instant>,
+}
+
+/// Whoever could replace it could have any file read or written as this user.
+fn folder_for_a_mailbox(launcher: &Launcher) -> Result<(Location, Cleanup)> {
+    let parent = launcher.staging_folder()?;
+    parent.fs.make_folders(&parent.path, Access::OwnerOnly).context(Kind::Output, &parent)?;
+    if !parent.fs.is_ours_alone(&parent.path).context(Kind::Output, &parent)? {
+        bail!(Output, "other users may write {parent}, so no job can take its stages from there");
+    }
+    private_folder_in(&parent)
 }
 
 impl SharedJob {
     pub fn start(size: JobSize, launcher: &Launcher, flags: &JobFlags) -> Result<SharedJob> {
-        let (folder, cleanup) = private_folder_in(&launcher.staging_folder()?)?;
+        let (folder, cleanup) =
+            folder_for_a_mailbox(launcher).map_err(|error| Error { kind: Kind::Storage, ..error })?;
         let address = Address { config: launcher.config.for_hdfs_client(), mailbox: folder.uri() };
         let mut staging = Staging::default();
         staging.list_tasks(vec![Share::<()>::empty()], 1, &folder);
@@ -54,7 +69,7 @@ impl SharedJob {
             let mut log = ClientLog::default();
             (job.run(launcher, &flags, &mut log), log)
         });
-        let (mailbox, idle_since) = (Mailbox(folder), Some(Instant::now()));
+        let (mailbox, idle_since) = (Mailbox(folder), None);
         Ok(SharedJob { job: Some(job), mailbox, _cleanup: cleanup, size, queue, orders: 0, idle_since })
     }
 
@@ -87,13 +102,14 @@ impl SharedJob {
 }
 
 impl Drop for SharedJob {
-    /// One that cannot be asked to end is killed.
+    /// One that cannot be asked to end, or does not, is killed.
     fn drop(&mut self) {
         if let Some(job) = self.job.take()
             && self.idle_since.is_some()
             && self.mailbox.close().is_ok()
         {
-            drop(job.join());
+            let began = Instant::now();
+            drop(poll(|| Ok((job.has_ended() || began.elapsed() > PATIENCE).then_some(()))));
         }
     }
 }

@@ -119,7 +119,7 @@ fn run_one_task(job: &Environment) -> Result<()> {
         let ((share, slices), number) = (task_list::take(job, mounts)?, job.partition());
         let (task, folder) = (plan.task(program, number, &slices, mounts)?, attempt_folder(job, mounts)?);
         let pace = Pace::new(slices.iter().chain(&plan.held).map(Slice::bytes).sum());
-        let report = pace.follow(task.progress(), || task.run(share, &folder, &part_name(number)))?;
+        let report = pace.follow(task.progress(), || task.run(share, &folder))?;
         pace.finish();
         write_report(&report, &folder, number)
     })
@@ -129,7 +129,7 @@ fn serve(address: &Address, job: &Environment) -> Result<()> {
     let mut mounts = mounts_of(job, &address.config);
     let mailbox = Mailbox(mounts.locate(&address.mailbox)?);
     Pace::new(0).finish();
-    if !mailbox.claim() {
+    if !mailbox.claim()? {
         return Ok(());
     }
     while let Some(order) = mailbox.next_order()? {
@@ -138,7 +138,7 @@ fn serve(address: &Address, job: &Environment) -> Result<()> {
             let folder = mounts.locate(&plan.folder)?;
             for (number, share) in plan.shares.iter().enumerate() {
                 let task = plan.task(program, number, share, mounts)?;
-                write_report(&task.run(number as u64, &folder, &part_name(number))?, &folder, number)?;
+                write_report(&task.run(number as u64, &folder)?, &folder, number)?;
             }
             Ok(())
         });
@@ -146,11 +146,6 @@ fn serve(address: &Address, job: &Environment) -> Result<()> {
         mailbox.remove_the_order()?;
     }
     Ok(())
-}
-
-/// Streaming itself writes part-00000, and would replace a file of that name.
-fn part_name(number: usize) -> String {
-    format!("part-m-{number:05}")
 }
 
 fn write_report(report: &Report, folder: &Location, number: usize) -> Result<()> {

@@ -72,6 +72,8 @@ impl Work {
             match &mut shared {
                 Some(shared) if attempt.may_take(Shortcut::InMaster) => {
                     attempt.note(Shortcut::InMaster, self.flags.property(IN_MASTER).is_none());
+                    // None of these needs a local folder. They come first, or an upload might outlast the job's patience.
+                    deal.staging.steps.iter().try_for_each(|step| step.carry_out(Path::new("")))?;
                     let size = sizing.of_the_shared_job(&self.stage);
                     shared.take_if(|job| !job.suits(&size, &self.flags));
                     let job =
@@ -147,8 +149,6 @@ impl Work {
         let Stage { number, summary, program, .. } = &self.stage;
         log::info!("stage {number}, with {} in the shared job: {summary}", count(shares.len(), "task"));
         plan.shares = shares.into_iter().map(|share| share.slices).collect();
-        // None of these steps needs a local folder.
-        staging.steps.iter().try_for_each(|step| step.carry_out(Path::new("")))?;
         job.carry_out(&plan.encode(program), log)?;
         read_errors(&scratch, log)?;
         if log.knows_the_cause() { Err(staging.in_users_names(log.failure())) } else { Ok(()) }

@@ -45,6 +45,7 @@ impl Hybrid {
     /// Moves to the run that has a value.
     #[inline(always)]
     fn reach(&mut self, value: usize) -> Decoded<()> {
+        debug_assert!(self.run.values.start <= value);
         while self.run.values.end <= value {
             let (start, mut rest) = (self.run.values.end, &self.bytes[self.next..]);
             let header = match rest.split_first() {
@@ -75,9 +76,10 @@ impl Hybrid {
         while self.run.values.end < self.count {
             self.reach(self.run.values.end)?;
             let Run { values, content } = &self.run;
-            for first in
-                (0..if matches!(content, Content::Repeated(1)) { 0 } else { values.len() }).step_by(64)
-            {
+            if matches!(content, Content::Repeated(1)) {
+                continue;
+            }
+            for first in (0..values.len()).step_by(64) {
                 let set =
                     if let Content::Packed(start) = content { self.word_at(start + first / 8) } else { 0 };
                 let unset = !set & (u64::MAX >> 64usize.saturating_sub(values.len() - first));

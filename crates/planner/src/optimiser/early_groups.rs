@@ -1,4 +1,4 @@
-//! Groups a large table by its keys before it is joined, where the joins only fetch the text, or the several columns, that it is grouped by.
+//! Groups a large table by its integer keys before it is joined, where its groups would be slow to find afterwards.
 //!
 //! An inner join repeats a partial group as often as it would have repeated each of its rows, so the results are the
 //! same.
@@ -14,6 +14,8 @@ use crate::plan::{Grouping, Op, Plan};
 /// A further aggregate pays only if it leaves at most one row of so many.
 const LEAST_GAIN: f64 = 4.0;
 const FEWEST_ROWS: f64 = 1000.0;
+/// So many numbers are hashed as quickly after the joins as before them.
+const MOST_QUICK_KEYS: usize = 2;
 
 /// Where rows could be grouped.
 struct Site {
@@ -49,10 +51,8 @@ fn is_repeatable(expr: &Expr) -> bool {
 
 fn best_site(grouping: &Grouping, input: &Plan, estimator: &Estimator) -> Option<Site> {
     let aggregates = || grouping.aggregates.iter().map(|(_, own)| own);
-    if input.rows < FEWEST_ROWS
-        || !aggregates().all(may_run_early)
-        || (grouping.keys.len() < 3 && !grouping.keys.iter().any(|key| key.ty.is_text()))
-    {
+    let is_slow = grouping.keys.len() > MOST_QUICK_KEYS || grouping.keys.iter().any(|key| key.ty.is_text());
+    if input.rows < FEWEST_ROWS || !is_slow || !aggregates().all(may_run_early) {
         return None;
     }
     let args: ColumnIds = aggregates().flat_map(|own| &own.arg).flat_map(Expr::columns).collect();
@@ -75,8 +75,7 @@ fn best_site(grouping: &Grouping, input: &Plan, estimator: &Estimator) -> Option
         let keys = Vec::from_iter(node.output.iter().filter(|column| needed.contains(&column.id)).cloned());
         let are_quick =
             !keys.is_empty() && keys.iter().all(|key| key.ty.is_integer() || key.ty == Type::Date);
-        // A runtime filter may spare the scan most of its rows, but a larger input is more often the sign of a join that
-        // drops them.
+        // If the joins above drop most rows, grouping them all first would be wasted.
         if is_join && are_quick && node.rows <= 2.0 * input.rows {
             sites.push(Site {
                 path: path.clone(),

@@ -6,6 +6,7 @@ use mrjoin_expr::{ColumnIds, Comparison, Expr};
 
 use crate::plan::{Join, JoinKey, Op, Plan, RangeKeys};
 
+/// Holding so many costs nothing.
 const FEW_ROWS: u64 = 1000;
 
 pub fn choose(plan: &mut Plan, unique: Option<Side>, uses_ranges: bool) {
