@@ -128,9 +128,10 @@ pub fn mounts_of(job: &Environment, config: &Config) -> Mounts {
 /// What is written here is committed if this attempt is the one that counts.
 pub fn attempt_folder(job: &Environment, mounts: &mut Mounts) -> Result<Location> {
     let folder = job.get("mapreduce.task.output.dir").filter(|folder| folder.contains("/_temporary/"));
-    mounts.locate(folder.ok_or_else(|| {
+    let folder = mounts.locate(folder.ok_or_else(|| {
         error!(Setup, "the job's committer gives attempts no folder of their own; use --io hadoop")
-    })?)
+    })?)?;
+    folder.make_folders().map(|()| folder)
 }
 
 fn part(file: &DataFile, range: Range<u64>, pace: Arc<Pace>) -> Part<'_> {

@@ -4,6 +4,7 @@
 
 use mrjoin_core::error::{Error, Kind, Result};
 use mrjoin_core::files::Location;
+use mrjoin_storage::interrupt::shielded;
 
 use super::client_log::ClientLog;
 
@@ -63,6 +64,8 @@ pub fn until_it_works<T>(scratch: &Location, mut run: impl FnMut(&mut Attempt) -
         let suspect =
             attempt.taken.iter().copied().find(|&shortcut| attempt.may_have_failed_by(shortcut, &error));
         let Some(suspect) = suspect.filter(|_| scratch.status().is_ok()) else { return Err(error) };
+        // After a signal this never returns. Its cleaning up is then what made the job fail.
+        shielded(|| ());
         match suspect {
             Shortcut::MapSide => log::warn!("the estimate was too low ({error}); trying again reduce-side"),
             Shortcut::DirectIo => log::warn!("direct I/O failed ({error}); trying again with Hadoop's"),

@@ -1,6 +1,6 @@
 //! Statements that share a job, and those whose jobs run side by side.
 
-use crate::hadoop::{NOTHING_LEFT, dir, yarn_turn};
+use crate::hadoop::{NAMENODE_LOG, NOTHING_LEFT, dir, yarn_turn};
 use crate::util::{Dir, Ran};
 
 /// Each has one integer. `numbers` has those from 1 to 100, and the others a 0.
@@ -59,6 +59,21 @@ fn the_loss_of_the_shared_job_costs_only_the_stage_at_hand() {
     );
     assert_eq!(jobs_in(&dir.sh(&script).ok().says("trying again with tasks that Hadoop can retry")), 3);
     has_sums(&dir, "5050 100000000 100");
+}
+
+#[test]
+#[ignore = "needs Hadoop"]
+fn a_task_that_outlives_a_signal_brings_back_no_folder() {
+    let (_turn, dir) = (yarn_turn(), with_tables());
+    let statements = "create external table p (n int) partitioned by (k int) location '$H/p'; insert into a select 1 from numbers; \
+        insert overwrite p select x.n, x.n * 9 + y.n % 9 from numbers x, numbers y";
+    let script = format!(
+        "set -m; {} 2>log &
+        until grep -qP \"cmd=create\\s+src=$H/p/.*/part-\" {NAMENODE_LOG}; do kill -0 $!; sleep 0.01; done; kill -INT $!; wait $! || kill -l $?
+        sleep 3; hadoop fs -ls -C $H/p; grep warning log || true",
+        submit(statements, "--strategy map")
+    );
+    dir.sh(&script).prints("INT\n");
 }
 
 #[test]

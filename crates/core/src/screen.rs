@@ -7,7 +7,8 @@ use crate::text::{count, printable};
 
 const MOST_ROWS: usize = 40;
 const WIDEST: usize = 60;
-const NARROWEST: usize = 12;
+/// A time keeps its seconds.
+const NARROWEST: usize = 20;
 const GAP: &str = "  ";
 
 #[derive(Default)]
@@ -36,11 +37,12 @@ impl Screen {
         self.render_within(terminal_width().unwrap_or(usize::MAX))
     }
 
-    /// Columns of numbers stand to the right, and are never cut.
+    /// Numbers stand to the right, and are never cut.
     fn render_within(self, width: usize) -> String {
         let lines = || self.names.iter().chain(&self.rows);
         let column = |index: usize| Column {
             width: lines().filter_map(|line| Some(line.get(index)?.width())).max().unwrap_or(0),
+            of_values: self.rows.iter().filter_map(|row| Some(row.get(index)?.width())).max().unwrap_or(0),
             is_number: !self.rows.is_empty()
                 && self.rows.iter().all(|row| row.get(index).is_none_or(|cell| is_number_or_null(cell))),
         };
@@ -67,12 +69,14 @@ impl Screen {
 #[derive(Clone, Copy)]
 struct Column {
     width: usize,
+    /// Its width without its name.
+    of_values: usize,
     is_number: bool,
 }
 
 impl Column {
     fn cut_to(self, most: usize) -> Column {
-        Column { width: if self.is_number { self.width } else { self.width.min(most) }, ..self }
+        Column { width: self.width.min(most.max(if self.is_number { self.of_values } else { 0 })), ..self }
     }
 
     fn show(&self, cell: &str) -> String {
@@ -130,9 +134,9 @@ mod tests {
     #[test]
     fn text_is_cut_and_then_columns_are_left_out() {
         assert!(shown(47).ends_with("\n名前がとても長い人です  1234567890.12345  short\n"));
-        assert!(shown(40).ends_with("\n名前がとても長…  1234567890.12345  short\n"));
-        assert!(shown(31).ends_with(
-            "\n名前がとても…  1234567890.12345\n… and 1 more column; -o or a pipe takes them all\n"
+        assert!(shown(46).ends_with("\n名前がとても長い人で…  1234567890.12345  short\n"));
+        assert!(shown(38).ends_with(
+            "\n名前がとても長い人…   1234567890.12345\n… and 1 more column; -o or a pipe takes them all\n"
         ));
     }
 }

@@ -149,7 +149,7 @@ fn serve(address: &Address, job: &Environment) -> Result<()> {
 }
 
 fn write_report(report: &Report, folder: &Location, number: usize) -> Result<()> {
-    folder.join(REPORTS).make_folders()?;
+    folder.join(REPORTS).make_folder()?;
     folder
         .join(&format!("{REPORTS}/{number}"))
         .write(&serde_json::to_vec(report).expect("reports serialise")[..])

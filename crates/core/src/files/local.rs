@@ -132,6 +132,10 @@ impl FileSystem for Local {
         Ok(Box::new(Uncached::new(file)))
     }
 
+    fn make_folder(&self, path: &str) -> io::Result<()> {
+        fs::create_dir(path).or_else(|error| if Path::new(path).is_dir() { Ok(()) } else { Err(error) })
+    }
+
     fn make_folders(&self, path: &str, access: Access) -> io::Result<()> {
         Path::new(path).parent().map_or(Ok(()), fs::create_dir_all)?;
         let mode = if access == Access::OwnerOnly { 0o700 } else { 0o777 };

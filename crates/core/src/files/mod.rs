@@ -74,6 +74,9 @@ pub trait FileSystem: Send + Sync {
     /// A path that does not exist is no error.
     fn delete(&self, path: &str) -> io::Result<()>;
 
+    /// Its parent must exist. So a task that outlives its command cannot bring back a private folder as an open one.
+    fn make_folder(&self, path: &str) -> io::Result<()>;
+
     /// For a file that does not change, and of which several ranges are wanted.
     fn open_ranges<'a>(&'a self, path: &'a str) -> io::Result<Box<OpenRange<'a>>> {
         Ok(Box::new(|offset, limit| self.open(path, offset, limit)))
@@ -209,9 +212,9 @@ impl Location {
         self.fs.create(&self.path, Access::Usual).context(Kind::Output, self)
     }
 
-    /// Creates a file in this folder, which is made too. The codec's suffix is added to the name.
+    /// Creates a file in this folder, which is made too if its parent is there. The codec's suffix is added to the name.
     pub fn create_part(&self, name: &str, codec: Option<Codec>, threads: usize) -> Result<Box<dyn Finish>> {
-        self.make_folders()?;
+        self.make_folder()?;
         let part = self.join(&format!("{name}{}", codec.map_or("", Codec::suffix)));
         Codec::wrap(codec, threads, part.create()?).context(Kind::Output, part)
     }
@@ -225,6 +228,10 @@ impl Location {
 
     pub fn delete(&self) -> Result<()> {
         self.fs.delete(&self.path).context(Kind::Output, self)
+    }
+
+    pub fn make_folder(&self) -> Result<()> {
+        self.fs.make_folder(&self.path).context(Kind::Output, self)
     }
 
     pub fn make_folders(&self) -> Result<()> {

@@ -43,6 +43,7 @@ impl PartFormat {
         memory: u64,
         fill: &mut dyn FnMut(&dyn Sink) -> Result<()>,
     ) -> Result<Vec<Written>> {
+        folder.make_folder()?;
         let (files, memory) = (Mutex::new(Vec::new()), memory as usize);
         let open = |partition: &str, number: usize| {
             let below = format!("{:032x}", xxh3_128(partition.as_bytes()));

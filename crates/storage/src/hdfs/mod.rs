@@ -293,6 +293,10 @@ impl FileSystem for Hdfs {
         Ok(Box::new(Upload::new(self, path, access, self.ask(self.client.create(path, options))?)))
     }
 
+    fn make_folder(&self, path: &str) -> io::Result<()> {
+        self.ask(self.client.mkdirs(path, 0o777, false))
+    }
+
     fn make_folders(&self, path: &str, access: Access) -> io::Result<()> {
         if access == Access::OwnerOnly {
             self.make_folders(folder_of(path), Access::Usual)?;
