@@ -159,7 +159,7 @@ SUITES: dict[str, tuple[Callable[[int, int], None], int, int]] = {
     "spark-parquet": (partial(spark.suite, "parquet", False), 4, 1),
     "shuffles": (partial(spark.suite, "text", True), 4, 1),
     "nightly": (partial(nightly.suite, nightly.BESIDE_SPARK), 4, 1),
-    "hive": (partial(nightly.suite, nightly.BESIDE_HIVE), 4, 1),
+    "hive": (partial(nightly.suite, nightly.BESIDE_HIVE), 1, 1),
     "partitions": (nightly.partitions, 4, 3),
     "locality": (locality.suite, 4, 1),
     "floors": (cluster.floors, 4, 1),

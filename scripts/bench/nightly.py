@@ -14,6 +14,8 @@ JAVA_8 = f"JAVA_HOME={data.FOLDER.parent}/hive/java"
 # Hive 2.3 needs Java 8. Its splits and reducers fill the cluster a few times, and its memory is ample.
 HIVE_SETTINGS = {
     "mapreduce.framework.name": "yarn",
+    # Its tasks take the Hadoop that it was built for.
+    **{f"{layer}.application.classpath": f"{data.FOLDER.parent}/hive/2.3.10/lib/*" for layer in ("mapreduce", "yarn")},
     "hive.metastore.uris": "thrift://hadoop01:9015",
     "hive.exec.scratchdir": "/tmp/hive",
     "hive.auto.convert.join": "true",

@@ -1,9 +1,11 @@
 //! Gets our executables to the nodes. The large one is uploaded once for each build and user, so that nodes can keep it.
 
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use mrjoin_core::error::{Context, Kind, Result, error};
 use mrjoin_core::files::{Access, Location, local};
+use mrjoin_core::parallel::lock;
 use mrjoin_core::shuffle::stable_hash;
 use mrjoin_storage::{on_path, private_folder_in};
 
@@ -54,6 +56,9 @@ fn find(name: &str, flags: &JobFlags) -> Result<Location> {
 
 /// Whoever could replace it could run anything as this user, so every folder from the home down must be ours alone.
 fn keep(file: &Location, launcher: &Launcher) -> Result<String> {
+    // Jobs that start side by side would each upload it.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = lock(&TURN);
     let (home, bytes) = (launcher.home()?, file.read_all()?);
     let builds = home.join(".mrjoin");
     let build = builds.join(&format!("{}-{:016x}", env!("CARGO_PKG_VERSION"), stable_hash(&bytes)));

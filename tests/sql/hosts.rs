@@ -39,7 +39,12 @@ fn slow_three_hosts_give_exact_rows_through_faults() {
     cluster.0.write("query.sql", QUERY);
     cluster.sh(&format!("{}; hadoop fs -D dfs.blocksize=1048576 -put l r /", numbered_tables(400_000))).ok();
 
-    let stopped = disturbed(&cluster, Some(3), "kill -STOP $task").says("Launched map tasks=5");
+    let stopped = disturbed(&cluster, Some(3), "kill -STOP $task");
+    let total = |lead: &str| -> u32 {
+        let number = |rest: &str| rest.split([' ', '\n']).next()?.parse::<u32>().ok();
+        stopped.stderr.split(lead).skip(1).filter_map(number).sum()
+    };
+    assert!(total("Launched map tasks=") > total(", with "), "{}", stopped.stderr);
     let counters = is_exact_without_a_restart(&cluster, stopped).says("near_shares=").stderr;
     assert!(
         counters.split("Counters: ").skip(1).all(|rest| rest[..2].parse::<u32>().unwrap() < 70),
